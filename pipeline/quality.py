@@ -61,7 +61,7 @@ class Accuracy(BaseModel):
     genotypes: int = 0
     concordance: float | None = None
     r2: float | None = Field(None, description="Squared correlation of minor allele dosage, pooled")
-    baseline_concordance: float | None = Field(None, description="Of always guessing the commonest genotype")
+    baseline_concordance: float | None = Field(None, description="Of always guessing the major allele")
 
 
 class MeasuredAccuracy(Accuracy):
@@ -85,7 +85,8 @@ class MafBin(BaseModel):
 
 
 class ModelUse(BaseModel):
-    id: str = Field(description="The `models` option takes it, to pin this model in a later job")
+    id: str
+    pin: str = Field("", description="Joined with commas, these make the `models` option that repeats the choice")
     architecture: str
     region: str = Field(description="What it imputed, such as 20:1000000-2000000")
     missing_rate_bin: str = Field(description="Such as 0.9-0.97")
@@ -161,11 +162,19 @@ class Provenance(BaseModel):
     model_sha256: dict[str, str] = Field({}, description="By model id")
 
 
+class Verdict(BaseModel):
+    level: Literal["good", "check", "poor"]
+    headline: str
+    explanation: str
+    look_at: list[str]
+
+
 class Quality(BaseModel):
     format_version: int = FORMAT_VERSION
     outcome: Literal["imputed", "checked", "refused"] = Field(
         description="'checked' is a job that was asked to stop after QC, and 'refused' one that failed QC"
     )
+    verdict: Verdict | None = None
     summary: Summary
     findings: list[Finding] = []
     site_actions: list[SiteAction] = []

@@ -26,6 +26,9 @@ class ImputeOptions(BaseModel):
     )
     split_chromosomes: bool = Field(False, description="Write one file for each chromosome.")
     models: str | None = Field(None, description="Use only these models: ids from an earlier result, with commas.")
+    training_minutes: float = Field(
+        10, gt=0, le=1440, description="With panel 'self' and stici or scda: the most time to spend on training."
+    )
     table_coding: str | None = Field(None, description="A genotype table's codes, such as 0,1,2 or 1,2 (haploid).")
     table_missing: str | None = Field(None, description="A genotype table's code for a missing call.")
     table_samples: Literal["rows", "columns"] | None = Field(None, description="Where a table has its samples.")
@@ -34,6 +37,7 @@ class ImputeOptions(BaseModel):
 class InputFile(BaseModel):
     path: Path  # on a server, a name that the server made
     name: str  # what the user calls it: only for messages and for pairing PLINK files
+    sha256: str | None = None  # if the caller knows it, which saves reading the file again
 
 
 class ImputeJob(BaseModel):
