@@ -1,0 +1,215 @@
+"""Move a panel and its models between servers, as one zip file.
+
+An import trusts nothing: it takes only the files that the manifests name, and checks each one's checksum and shape.
+None of the formats can hold code.
+"""
+
+import shutil
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+import numpy as np
+import polars as pl
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+
+from genofill.errors import InputError
+from genofill.genotypes import VARIANT_SCHEMA
+from genofill.model import KERAS_ARCHITECTURES
+from models_store.bundles import (
+    MANIFEST_FILE,
+    SCORES_FILE,
+    WEIGHTS_FILE,
+    Bundle,
+    list_bundles,
+    read_bundle,
+    require_models,
+)
+from models_store.files import draft_folder, publish, replace_file, verify
+from models_store.manifests import PanelManifest, check_panel_name, read_document, scored_bins
+from models_store.panels import (
+    ALT_FILE,
+    ARRAYS_FILE,
+    MISSING_FILE,
+    PANEL_FILE,
+    SAMPLES_FILE,
+    VARIANTS_FILE,
+    Panel,
+    find_panel,
+    open_panel,
+    panel_lock,
+)
+
+BUNDLE_FILES = (MANIFEST_FILE, WEIGHTS_FILE, SCORES_FILE)
+
+
+def export_panel(
+    panel: Panel, destination: Path, model_ids: Sequence[str] | None = None, weights_only: bool = False
+) -> list[Bundle]:
+    """Write the named models, or all that are not retired, with their chromosomes. Return the models."""
+    bundles = _exported_bundles(panel, model_ids, weights_only)
+    modelled = {bundle.manifest.chromosome for bundle in bundles}
+    chromosomes = [one for one in panel.manifest.chromosomes if one.name in modelled or not (model_ids or weights_only)]
+    manifest = panel.manifest.model_copy(update={"chromosomes": chromosomes, "sources": {}})
+    if weights_only:
+        bare = [one.model_copy(update={"files": {VARIANTS_FILE: one.files[VARIANTS_FILE]}}) for one in chromosomes]
+        manifest = manifest.model_copy(update={"chromosomes": bare, "has_haplotypes": False})
+
+    paths = [*_panel_files(Panel(panel.path, manifest)), *(one.path / name for one in bundles for name in BUNDLE_FILES)]
+    with draft_folder(destination.parent) as draft:
+        with ZipFile(draft / "archive", "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
+            archive.writestr(PANEL_FILE, manifest.serialise())
+            for path in paths:
+                archive.write(path, path.relative_to(panel.path))
+        publish(draft / "archive", destination)
+    return bundles
+
+
+def import_panel(panels_dir: Path, archive_path: Path, name: str | None = None) -> Panel:
+    """Install an exported panel, or add its models to the installed panel that has the same reference."""
+    with draft_folder(panels_dir) as draft:
+        with _explained_errors(), ZipFile(archive_path) as archive:
+            incoming = _unpack(archive, draft, name)
+            _check_panel(incoming)
+            bundles = [_unpack_bundle(archive, incoming, path) for path in _bundle_folders(archive, incoming)]
+        name = incoming.manifest.name
+        with panel_lock(panels_dir, name):
+            if installed := find_panel(panels_dir, name):
+                _merge(installed, incoming, bundles)
+            else:
+                publish(draft, panels_dir / name)
+    return open_panel(panels_dir, name)
+
+
+def _exported_bundles(panel: Panel, model_ids: Sequence[str] | None, weights_only: bool) -> list[Bundle]:
+    require_models(panel, list(model_ids or []))
+    bundles = [one for one in list_bundles(panel, with_retired=bool(model_ids)) if not model_ids or one.id in model_ids]
+    if not weights_only:
+        return bundles
+    portable = [bundle for bundle in bundles if bundle.manifest.architecture in KERAS_ARCHITECTURES]
+    if not portable or (model_ids and len(portable) < len(bundles)):
+        raise InputError(
+            "Only STICI and SCDA models can be exported as weights alone, because mosaic copies the reference's "
+            "haplotypes. Train or name one of those, or export the whole panel."
+        )
+    return portable
+
+
+def _panel_files(panel: Panel) -> Iterator[Path]:
+    if panel.manifest.has_haplotypes:
+        yield panel.path / SAMPLES_FILE
+    for chromosome in panel.manifest.chromosomes:
+        yield from (panel.chromosome_folder(chromosome.name) / name for name in chromosome.files)
+
+
+@contextmanager
+def _explained_errors() -> Iterator[None]:
+    try:
+        yield
+    except (
+        BadZipFile,
+        EOFError,
+        zlib.error,
+        KeyError,
+        ValueError,
+        SafetensorError,
+        pl.exceptions.PolarsError,
+    ) as error:
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        raise InputError(
+            f"The file is not a whole genofill archive ({cause}). Make it again with `genofill models export`."
+        ) from None
+
+
+def _unpack(archive: ZipFile, draft: Path, name: str | None) -> Panel:
+    size, free = sum(member.file_size for member in archive.infolist()), shutil.disk_usage(draft).free
+    if size > free:
+        raise InputError(f"The archive unpacks to {size / 1e9:.1f} GB, and only {free / 1e9:.1f} GB of disk is free.")
+    manifest = read_document(PanelManifest, Path(archive.extract(PANEL_FILE, draft)))
+    if name is not None:
+        try:
+            manifest = manifest.model_copy(update={"name": check_panel_name(name)})
+        except ValueError as error:
+            raise InputError(f"{name!r} won't do: {error}.") from None
+    (draft / PANEL_FILE).write_bytes(manifest.serialise())
+
+    panel = Panel(draft, manifest)
+    required = {VARIANTS_FILE, ALT_FILE, ARRAYS_FILE} if manifest.has_haplotypes else {VARIANTS_FILE}
+    if any(chromosome.files.keys() - {MISSING_FILE} != required for chromosome in manifest.chromosomes):
+        raise ValueError("a chromosome has the wrong files")
+    for path in _panel_files(panel):
+        archive.extract(path.relative_to(draft).as_posix(), draft)
+    return panel
+
+
+def _check_panel(panel: Panel) -> None:
+    """Kernels check no bounds, so every shape that they rely on is checked here."""
+    schema = {**VARIANT_SCHEMA, "cm": pl.Float64, "frequency": pl.Float32}
+    for name, chromosome in panel.chromosomes.items():
+        verify(panel.chromosome_folder(name), chromosome.files, f"chromosome {name} in the archive")
+        reference = panel.reference(name)
+        variants, haplotypes = reference.variants, reference.haplotypes
+        if len(variants) != chromosome.n_rows or any(variants.schema.get(key) != kind for key, kind in schema.items()):
+            raise ValueError(f"the sites of chromosome {name} don't match the manifest")
+        in_order = all(variants[column].is_sorted() for column in ("position", "cm", "site"))
+        if not (in_order and np.isfinite(reference.cm).all() and np.all(reference.maf >= 0)):
+            raise ValueError(f"the sites of chromosome {name} are out of order or range")
+        if haplotypes is not None:
+            count = panel.manifest.n_samples
+            if len(panel.samples) != count or haplotypes.ploidy.shape != (count,) or haplotypes.ploidy.max() > 2:
+                raise ValueError(f"the samples of chromosome {name} don't match the manifest")
+
+
+def _bundle_folders(archive: ZipFile, panel: Panel) -> list[Path]:
+    folders = {panel.models_folder(name) for name in panel.chromosomes}
+    paths = (panel.path / member for member in archive.namelist())
+    return [path.parent for path in paths if path.name == MANIFEST_FILE and path.parent.parent in folders]
+
+
+def _unpack_bundle(archive: ZipFile, panel: Panel, path: Path) -> Bundle:
+    for name in BUNDLE_FILES:
+        archive.extract((path / name).relative_to(panel.path).as_posix(), panel.path)
+    bundle = read_bundle(path)
+    manifest = bundle.manifest
+    verify(path, {name: manifest.files[name] for name in (WEIGHTS_FILE, SCORES_FILE)}, f"model {bundle.id}")
+    with safe_open(path / WEIGHTS_FILE, "numpy"):
+        pass
+    fits = (
+        path.parent == panel.models_folder(manifest.chromosome)
+        and manifest.start_row < manifest.stop_row <= panel.chromosomes[manifest.chromosome].n_rows
+        and (panel.manifest.has_haplotypes or manifest.architecture in KERAS_ARCHITECTURES)
+        and manifest.scores.keys() == set(map(str, scored_bins(manifest.missing_rate_bin)))
+        and all(len(bundle.row_scores(name, manifest.core).r2) == len(manifest.core) for name in manifest.scores)
+    )
+    if not fits:
+        raise ValueError(f"model {bundle.id} does not fit its panel")
+    return bundle
+
+
+def _merge(installed: Panel, incoming: Panel, bundles: list[Bundle]) -> None:
+    ours, theirs = installed.manifest, incoming.manifest
+    added = [one for one in theirs.chromosomes if one.name not in installed.chromosomes]
+    same_sites = all(
+        (one.reference_sha256, one.map_sha256) == (other.reference_sha256, other.map_sha256)
+        for one in theirs.chromosomes
+        if (other := installed.chromosomes.get(one.name))
+    )
+    same_panel = same_sites and (ours.seed, ours.samples_sha256) == (theirs.seed, theirs.samples_sha256)
+    # Weights alone can join a whole panel, but only on chromosomes that it has.
+    same_kind = ours.has_haplotypes == theirs.has_haplotypes or (ours.has_haplotypes and not added)
+    if not (same_panel and same_kind):
+        raise InputError(
+            f"The installed panel {installed.name} has another reference, map or split than the archive, or holds "
+            "weights where the other holds haplotypes. Import it under another name, with --panel."
+        )
+    merged = Panel(installed.path, ours.model_copy(update={"chromosomes": [*ours.chromosomes, *added]}))
+    for chromosome in added:
+        shutil.rmtree(merged.chromosome_folder(chromosome.name), ignore_errors=True)  # left by an interrupted run
+        publish(incoming.chromosome_folder(chromosome.name), merged.chromosome_folder(chromosome.name))
+    replace_file(merged.path / PANEL_FILE, merged.manifest.serialise())
+    for bundle in bundles:
+        if not (final := merged.models_folder(bundle.manifest.chromosome) / bundle.id).exists():
+            publish(bundle.path, final)

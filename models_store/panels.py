@@ -1,0 +1,156 @@
+"""Panels on disk.
+
+NAME/panel.json
+     samples.json                          absent if the panel holds weights only
+     chromosomes/FOLDER/variants.arrow
+                        alt.bits           `Tiles`; this and the next two are absent if it holds weights only
+                        missing.bits       only if the reference had missing calls
+                        samples.safetensors
+     models/FOLDER/ID/                     see `models_store.bundles`
+     retired/ID                            an empty file
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from filelock import BaseFileLock, FileLock
+from numpy.typing import NDArray
+from safetensors import safe_open
+
+from genofill.errors import InputError
+from genofill.reference import TILE_ROWS, Haplotypes, Reference, Tiles
+from models_store.manifests import ChromosomeManifest, PanelManifest, Samples, check_panel_name, read_document
+
+PANEL_FILE, SAMPLES_FILE = "panel.json", "samples.json"
+VARIANTS_FILE, ALT_FILE, MISSING_FILE, ARRAYS_FILE = "variants.arrow", "alt.bits", "missing.bits", "samples.safetensors"
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    training: NDArray[np.int32]
+    tuning: NDArray[np.int32]  # for early stopping and calibration
+    scoring: NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    path: Path
+    manifest: PanelManifest
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def chromosomes(self) -> dict[str, ChromosomeManifest]:
+        return {chromosome.name: chromosome for chromosome in self.manifest.chromosomes}
+
+    @property
+    def samples(self) -> list[str]:
+        """The reference's sample names, or none if the panel holds weights only."""
+        return self.sample_split.names if self.manifest.has_haplotypes else []
+
+    @cached_property
+    def sample_split(self) -> Samples:
+        return read_document(Samples, self.path / SAMPLES_FILE)
+
+    def chromosome_folder(self, chromosome: str) -> Path:
+        return self.path / "chromosomes" / self.chromosomes[chromosome].folder
+
+    def models_folder(self, chromosome: str) -> Path:
+        return self.path / "models" / self.chromosomes[chromosome].folder
+
+    @property
+    def retired_folder(self) -> Path:
+        return self.path / "retired"
+
+    def reference(self, chromosome: str) -> Reference:
+        """Map a chromosome afresh, so that its pages are released when the caller drops it."""
+        checksum = self.chromosomes[chromosome].files[VARIANTS_FILE]
+        variants = _read_variants(self.chromosome_folder(chromosome) / VARIANTS_FILE, checksum)
+        if not self.manifest.has_haplotypes:
+            return Reference(chromosome=chromosome, variants=variants, haplotypes=None)
+        ploidy = self._array(chromosome, "ploidy").astype(np.uint8)
+        haplotypes = Haplotypes(
+            alt=self._tiles(chromosome, ALT_FILE),
+            missing=self._tiles(chromosome, MISSING_FILE)
+            if MISSING_FILE in self.chromosomes[chromosome].files
+            else None,
+            ploidy=ploidy,
+            phased=True,
+            samples=np.flatnonzero(ploidy).astype(np.int32),
+        )
+        return Reference(chromosome=chromosome, variants=variants, haplotypes=haplotypes)
+
+    def split(self, chromosome: str) -> Split:
+        """Return the panel's split, less the samples that lack this chromosome."""
+        present = np.flatnonzero(self._array(chromosome, "ploidy"))
+        tuning, scoring = np.isin(present, self.sample_split.tuning), np.isin(present, self.sample_split.scoring)
+        if np.count_nonzero(~tuning & ~scoring) < 2:  # too few have it to hold any out
+            tuning[:] = scoring[:] = False
+        return Split(*(present[chosen].astype(np.int32) for chosen in (~tuning & ~scoring, tuning, scoring)))
+
+    def learning_reference(self, chromosome: str) -> Reference:
+        """Return the reference as models see it until they are scored: without a trace of the scoring samples."""
+        whole, split = self.reference(chromosome), self.split(chromosome)
+        assert whole.haplotypes is not None
+        return replace(
+            whole,
+            variants=whole.variants.with_columns(frequency=self._array(chromosome, "learning_frequency")),
+            haplotypes=whole.haplotypes.only(np.concatenate([split.training, split.tuning])),
+        )
+
+    def _array(self, chromosome: str, name: str) -> NDArray[np.generic]:
+        with safe_open(self.chromosome_folder(chromosome) / ARRAYS_FILE, "numpy") as file:
+            return np.asarray(file.get_tensor(name))
+
+    def _tiles(self, chromosome: str, name: str) -> Tiles:
+        path = self.chromosome_folder(chromosome) / name
+        shape = (-(-self.chromosomes[chromosome].n_rows // TILE_ROWS), 2 * self.manifest.n_samples, TILE_ROWS // 8)
+        if path.stat().st_size != np.prod(shape):
+            raise InputError(f"{name} of panel {self.name} has the wrong size. Restore it, or build the panel again.")
+        return np.asarray(np.memmap(path, np.uint8, "r", shape=shape))
+
+
+@lru_cache(maxsize=2)
+def _read_variants(path: Path, checksum: str) -> pl.DataFrame:
+    """The checksum keeps a rebuilt panel from being served its predecessor's sites."""
+    with path.open("rb") as file:  # polars would take a path for a pattern
+        return pl.read_ipc(file).rechunk()
+
+
+def panels_dir_in(data_dir: Path) -> Path:
+    return data_dir / "panels"
+
+
+def panel_names(panels_dir: Path) -> list[str]:
+    return sorted(path.parent.name for path in panels_dir.glob(f"[!.]*/{PANEL_FILE}"))
+
+
+def list_panels(panels_dir: Path) -> list[Panel]:
+    return [open_panel(panels_dir, name) for name in panel_names(panels_dir)]
+
+
+def find_panel(panels_dir: Path, name: str) -> Panel | None:
+    """`name` may be any text that a user gave."""
+    try:
+        path = panels_dir / check_panel_name(name)
+    except ValueError:
+        return None
+    return Panel(path, read_document(PanelManifest, path / PANEL_FILE)) if (path / PANEL_FILE).is_file() else None
+
+
+def open_panel(panels_dir: Path, name: str) -> Panel:
+    if (panel := find_panel(panels_dir, name)) is None:
+        raise InputError(
+            f"There is no panel named {name!r}. `genofill panels` lists them; `genofill train` builds one."
+        )
+    return panel
+
+
+def panel_lock(panels_dir: Path, name: str) -> BaseFileLock:
+    """Held by whoever changes a panel's manifest. Readers need no lock."""
+    return FileLock(panels_dir / ".locks" / name)
