@@ -1,0 +1,30 @@
+"""The parts that both networks use."""
+
+from typing import Any
+
+import keras
+from keras import layers
+
+from genofill.neural.options import Design
+
+Tensor = Any
+
+
+class PerSite(layers.Layer):  # type: ignore[misc]
+    """Adds a learned vector to each site: a position embedding, or a bias."""
+
+    def __init__(self, spread: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.spread = spread
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        initializer = keras.initializers.RandomNormal(stddev=self.spread)
+        self.vectors = self.add_weight(name="vectors", shape=input_shape[1:], initializer=initializer)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return inputs + self.vectors
+
+
+def output_initializer(design: Design) -> str:
+    """From zero, a network can only add to its prior. LAMB scales steps by the weights' size, so it can't start there."""
+    return "zeros" if design.optimizer == "adam" and not design.published else "glorot_uniform"
