@@ -52,11 +52,11 @@ class Haplotypes:
         both = 2 * samples[:, None] + np.arange(2)
         return np.asarray(both[np.arange(2) < self.ploidy[samples, None]], np.int32)
 
-    def calls(self, rows: range, samples: NDArray[np.integer]) -> Calls:
-        """Return what the reference file said, missing alleles included."""
+    def calls(self, rows: range, samples: NDArray[np.integer], filled: bool = False) -> Calls:
+        """Return what the reference file said, missing alleles included unless `filled`."""
         both = (2 * samples[:, None] + np.arange(2)).ravel()
         alleles = unpack(self.alt, rows, both) * np.uint8(ALT)
-        if self.missing is not None:
+        if self.missing is not None and not filled:
             alleles[unpack(self.missing, rows, both) == 1] = MISSING
         alleles[:, (np.arange(2) >= self.ploidy[samples, None]).ravel()] = ABSENT
         return encode(alleles[:, 0::2], alleles[:, 1::2], self.phased)

@@ -1,0 +1,1 @@
+"""Our own architecture: a target is a mosaic of reference haplotypes, and a small network calibrates the copy."""

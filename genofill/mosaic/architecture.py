@@ -1,0 +1,100 @@
+"""mosaic behind the architectures' contract."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from genofill.bins import MissingRateBin
+from genofill.calls import MISSING, haplotype_alleles, hide
+from genofill.errors import InputError
+from genofill.masks import draw_mask
+from genofill.model import Trained, TrainingTask, Window
+from genofill.mosaic.learning import Exercise, collect_cells, learn_network, learn_passes
+from genofill.mosaic.model import Mosaic, Passes, Scene, flanked
+from genofill.mosaic.network import HIDDEN, Network, input_count
+from genofill.progress import Progress
+from genofill.reference import Reference
+
+_CORE_ROWS = 32768
+_EXERCISES, _SAMPLES_PER_EXERCISE, _SEARCH_HAPLOTYPES = 12, 24, 6
+_CELLS = int(os.environ.get("CELLS", 400_000))
+
+
+def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
+    if unknown := set(options) - {"core_rows"}:
+        raise InputError(f"mosaic has no option {min(unknown)!r}. Its only option is core_rows.")
+    most = options.get("core_rows", _CORE_ROWS)
+    if not isinstance(most, int) or most < 1:
+        raise InputError(f"core_rows is {most!r}. Give a whole number of sites, such as {_CORE_ROWS}.")
+    even = np.linspace(rows.start, rows.stop, -(-len(rows) // most) + 1).astype(int)[1:-1]
+    edges = {rows.start, rows.stop, *np.searchsorted(reference.site, reference.site[even]).tolist()}
+    return [range(*pair) for pair in pairwise(sorted(edges))]
+
+
+def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng: np.random.Generator) -> Exercise:
+    """Make some reference samples look like an upload of this bin. Each is left out of its own donors."""
+    panel = reference.haplotypes
+    assert panel is not None
+    present = panel.samples[panel.ploidy[panel.samples] > 0]
+    # A short core needs more samples to give as many cells.
+    samples = rng.permutation(present)[: _SAMPLES_PER_EXERCISE * int(np.clip(8192 // len(core), 1, 8))]
+    span = range(max(0, core.start - len(core) // 2), min(len(reference.cm), core.stop + len(core) // 2))
+    calls = panel.calls(span, samples, filled=True)
+    hidden = draw_mask(
+        bin_, reference.maf[span.start : span.stop], reference.site[span.start : span.stop], len(samples), rng
+    )
+    typed = (span.start + np.flatnonzero(~hidden.all(axis=1))).astype(np.int32)
+    reach = flanked(reference, core, typed)
+    typed = typed[(typed >= reach.start) & (typed < reach.stop)]
+    given = np.where(hidden, hide(calls), calls)[typed - span.start]
+    in_core = hidden[core.start - span.start : core.stop - span.start].repeat(2, axis=1)
+    truth = np.where(in_core, haplotype_alleles(panel.calls(core, samples)), MISSING).astype(np.uint8)
+    return Exercise(
+        Scene(reference, Window(core=core, rows=typed, calls=given), samples), np.ascontiguousarray(truth.T)
+    )
+
+
+def _learn(reference: Reference, regions: Sequence[range], bin_: MissingRateBin, seed: int) -> tuple[Passes, Network]:
+    rng = np.random.default_rng([seed, round(1000 * bin_.low), round(1000 * bin_.high)])
+    spread = np.arange(_EXERCISES) * len(regions) // _EXERCISES
+    exercises = [_draw_exercise(reference, regions[index], bin_, rng) for index in spread]
+    passes = learn_passes(exercises, _SEARCH_HAPLOTYPES * len(exercises[0].truth) // (2 * _SAMPLES_PER_EXERCISE) + 2)
+    inputs, answers = zip(*(collect_cells(each, passes, _CELLS // _EXERCISES, seed) for each in exercises), strict=True)
+    return passes, learn_network(np.concatenate(inputs), np.concatenate(answers), len(passes.mismatch), seed)
+
+
+def train(task: TrainingTask) -> Iterator[Trained]:
+    """A chromosome's regions share what is learned for a bin: it has few parameters, and more data sets them better."""
+    panel = task.reference.haplotypes
+    if panel is None or np.count_nonzero(panel.ploidy[panel.samples]) < 2:
+        raise InputError(
+            f"mosaic needs the haplotypes of at least two samples on chromosome {task.reference.chromosome}. "
+            "Train from a larger reference."
+        )
+    bins = sorted({bin_ for wanted in task.wanted.values() for bin_ in wanted})
+    for done, bin_ in enumerate(bins):
+        task.report(Progress("train", done, len(bins), "bins"))
+        regions = [core for core, wanted in task.wanted.items() if bin_ in wanted]
+        passes, network = _learn(task.reference, regions, bin_, task.seed)
+        weights = {"switch_rate": passes.switch_rate, "mismatch": passes.mismatch, **vars(network)}
+        for core in regions:
+            yield Trained(core=core, bin=bin_, config={"slots": passes.n_slots}, weights=weights)
+
+
+def load(trained: Trained, reference: Reference) -> Mosaic:
+    weights = {name: np.array(values, np.float32) for name, values in trained.weights.items()}
+    n_passes = weights["mismatch"].size
+    shapes = {
+        "switch_rate": (n_passes,),
+        "mismatch": (n_passes,),
+        "first": (input_count(n_passes) + 1, HIDDEN[0]),
+        "second": (HIDDEN[0] + 1, HIDDEN[1]),
+        "last": (HIDDEN[1] + 1, 1),
+    }
+    if {name: values.shape for name, values in weights.items()} != shapes:  # the kernels check no bounds
+        raise InputError("This mosaic model's weights have the wrong shapes. Train it again.")
+    passes = Passes(weights.pop("switch_rate"), weights.pop("mismatch"), trained.config["slots"])
+    return Mosaic(reference, passes, Network(**weights))

@@ -1,0 +1,159 @@
+"""Phase a window by turns: choose donors for the present estimate, then draw a better one from them.
+
+The donors are the reference's haplotypes and the other samples' estimates.
+"""
+
+import os
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill.calls import ALT_COUNT, KNOWN_COUNT, NO_CALL, PLOIDY, UNPHASED, Calls, encode
+from genofill.mosaic.arrays import aligned, round_up
+from genofill.mosaic.model import Passes, in_shares
+from genofill.mosaic.selection import Matcher, Selector
+from genofill.mosaic.words import WORD, Targets, Words, to_bits
+from genofill.phasing.ordering import conform, consensus, observed_in_order
+from genofill.phasing.paths import sample_paths
+from genofill.simd import SHORT_LANES
+
+_MISMATCH = float(os.environ.get("PMIS", 1e-3))
+_N_PATHS = int(os.environ.get("PATHS", 9))
+_PROBES, _PROBE_ROUNDS = 8, 3
+
+
+def _likelihoods() -> NDArray[np.float32]:
+    """Return (call, copied ALT count). A haploid call is taken as homozygous."""
+    copied, copies = np.arange(3), np.where(PLOIDY == 1, 2, 1)[:, None]
+    alts, refs = ALT_COUNT[:, None] * copies, (KNOWN_COUNT - ALT_COUNT)[:, None] * copies
+    return np.asarray(_MISMATCH ** (np.maximum(alts - copied, 0) + np.maximum(refs - (2 - copied), 0)), np.float32)
+
+
+LIKELIHOOD = _likelihoods()
+
+
+@dataclass(frozen=True, eq=False)
+class TypedSites:
+    cm: NDArray[np.float64]
+    frequency: NDArray[np.float32]
+    site: NDArray[np.int32]
+
+
+class _Sampler:
+    """One thread's working space."""
+
+    def __init__(self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, switch_rate: float) -> None:
+        self.selector = Selector(matcher, n_slots // 2)
+        n_words, n_slots = len(matcher.words), 2 * self.selector.slots.states.shape[1]
+        self.states = aligned((n_words, n_slots), np.uint32)
+        self.borders = aligned((n_words, n_slots + 2, n_slots), np.float32)
+        self.pairs, self.spare = aligned((WORD, n_slots + 2, n_slots), np.float32), aligned((1, n_slots), np.float32)
+        self.paths = np.empty((_N_PATHS, len(cm)), np.uint8)
+        self.cm, self.share = cm, np.float32(1 / matcher.n_donors)
+        self.set_rate(switch_rate)
+
+    def set_rate(self, switch_rate: float) -> None:
+        passes = Passes(np.array([switch_rate], np.float32), np.array([_MISMATCH], np.float32), 0)
+        self.switch = passes.switch_chances(self.cm).ravel()
+
+    def select(self, sample: int, barred: range) -> None:
+        for side, half in enumerate(np.hsplit(self.states, 2)):
+            half[:] = self.selector.select(2 * sample + side, barred).states
+
+    def draw(self, calls: NDArray[np.uint8], seed: int) -> int:
+        space = self.borders, self.pairs, self.spare, self.paths
+        return sample_paths(self.states, calls, LIKELIHOOD, self.switch, self.share, seed, *space)
+
+
+class Phaser:
+    """`estimate` is (samples, sites) complete phased calls. Samples go in the order of their calls' checksums, which
+    also seed their draws, so that neither their order in the file nor the threads can change a result."""
+
+    def __init__(self, sites: TypedSites, calls: Calls, reference: Words, n_reference: int) -> None:
+        padding = -len(calls) % WORD
+        self.n_sites, self.reference, self.n_reference = len(calls), reference, n_reference
+        self.cm, self.site = np.pad(sites.cm, (0, padding), "edge"), np.pad(sites.site, (0, padding), "edge")
+        self.maf = np.pad(np.minimum(sites.frequency, 1 - sites.frequency), (0, padding))
+        padded = np.pad(calls, ((0, padding), (0, 0)), constant_values=NO_CALL)
+        by_sample = np.ascontiguousarray(padded.T)
+        seeds = np.array([zlib.crc32(ALT_COUNT[row] + 3 * KNOWN_COUNT[row]) for row in by_sample])
+        self.order = np.argsort(seeds, kind="stable")
+        self.seeds, self.major = seeds[self.order].tolist(), np.pad(sites.frequency > 0.5, (0, padding))
+        self.restart(by_sample[self.order])
+
+    def restart(self, calls: NDArray[np.uint8]) -> None:
+        """Begin from major alleles in the gaps, and a random order wherever it is unknown."""
+        self.calls, self.estimate, self.turn, self.switch_rate = calls, np.empty_like(calls), 0, 0.0
+        for sample, seed in enumerate(self.seeds):
+            unordered = calls[sample] >= UNPHASED
+            first = np.where(unordered, np.random.default_rng(seed).random(len(unordered)) < 0.5, self.major)
+            self.estimate[sample] = encode(first, first ^ unordered)
+            conform(calls[sample], self.site, self.estimate[sample])
+
+    def in_given_order(self, by_sample: NDArray[np.uint8]) -> Calls:
+        return np.ascontiguousarray(by_sample[np.argsort(self.order), : self.n_sites].T)
+
+    def _matcher(self, donors: Words, n_donors: int, targets: Targets) -> Matcher:
+        return Matcher(donors, n_donors, self.cm, self.maf, targets)
+
+    def _learn_switch_rate(self, donors: Words, n_donors: int, n_slots: int) -> None:
+        """Count the switches that it takes to copy a few of the donors' own samples (stochastic EM)."""
+        firsts = np.unique(np.linspace(0, n_donors // 2 - 1, _PROBES).astype(int)) * 2
+        alleles = np.ascontiguousarray(donors[:, (firsts[:, None] + np.arange(2)).ravel()].T)
+        known = np.tile(
+            np.packbits(np.arange(len(self.cm)) < self.n_sites, bitorder="little").view(np.uint16), (len(alleles), 1)
+        )
+        bits = to_bits(alleles, len(self.cm))
+        calls = encode(bits[0::2], bits[1::2])
+        span = max(self.cm[-1] - self.cm[0], 1e-3)
+        rate = self.switch_rate or self.n_sites / span / 50
+        sampler = _Sampler(self._matcher(donors, n_donors, Targets(alleles, known)), self.cm, n_slots, rate)
+        for round_ in range(_PROBE_ROUNDS):
+            n_switches, expected = 1, float(sampler.switch[1:-1].sum()) * 2 * _N_PATHS * len(firsts) + 1
+            for probe, first in enumerate(firsts):
+                sampler.select(probe, range(first, first + 2))
+                n_switches += sampler.draw(calls[probe], round_)
+            rate *= n_switches / expected
+            sampler.set_rate(rate)
+        self.switch_rate = rate
+        if os.environ.get("V"):
+            print("rate", rate)
+
+    def improve(self, n_slots: int, n_draws: int = 0) -> list[Calls]:
+        """Take one turn. Return that many phasings drawn at random, as the observed calls in order."""
+        n_samples, first_turn = len(self.calls), self.turn == 0
+        ordered = observed_in_order(self.calls, self.estimate)
+        if first_turn:  # the estimate's order is still random, so match on the calls that need none
+            ordered = np.where(self.calls >= UNPHASED, np.uint8(NO_CALL), ordered)
+        targets = Targets.from_calls(ordered.T)
+        with_cohort = n_samples > 1 and not (first_turn and self.n_reference)
+        n_donors = self.n_reference + 2 * n_samples * with_cohort
+        donors = aligned((len(self.reference), round_up(n_donors, SHORT_LANES)), np.uint16)
+        donors[:, : self.n_reference] = self.reference[:, : self.n_reference]
+        if with_cohort:
+            donors[:, self.n_reference : n_donors] = Targets.from_calls(self.estimate.T).alleles.T
+        if self.n_reference < 4 or first_turn:
+            self._learn_switch_rate(donors, self.n_reference if self.n_reference >= 4 else n_donors, n_slots)
+        matcher = self._matcher(donors, n_donors, targets)
+        draws = np.empty((n_draws, *self.calls.shape), np.uint8)
+
+        def improve_share(samples: range) -> None:
+            sampler = _Sampler(matcher, self.cm, n_slots, self.switch_rate * float(os.environ.get("RX", 1)))
+            for sample in samples:
+                own, calls = self.n_reference + 2 * sample, self.calls[sample]
+                sampler.select(sample, range(own, own + 2) if with_cohort else range(0))
+                sampler.draw(calls, (self.seeds[sample] + self.turn) % 2**32)
+                consensus(sampler.paths, self.estimate[sample])
+                draws[:, sample] = sampler.paths[:n_draws]
+                for estimate in (self.estimate[sample], *draws[:, sample]):
+                    conform(calls, self.site, estimate)
+
+        in_shares(improve_share, n_samples)
+        self.turn += 1
+        return [self.in_given_order(observed_in_order(self.calls, draw)) for draw in draws]
+
+    def best(self) -> Calls:
+        """The observed calls, in the order of the estimate."""
+        return self.in_given_order(observed_in_order(self.calls, self.estimate))

@@ -1,0 +1,123 @@
+"""Fill a cohort's gaps with no reference: each sample copies from the others."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genofill.calls import (
+    ALT,
+    ALT_COUNT,
+    CERTAIN,
+    IS_COMPLETE,
+    KNOWN_COUNT,
+    MISSING,
+    NO_HAPLOTYPE,
+    PLOIDY,
+    UNPHASED,
+    Calls,
+    Dosages,
+    encode,
+    haplotype_alleles,
+    hide,
+)
+from genofill.model import Window
+from genofill.mosaic.learning import Exercise, collect_cells, learn_network, learn_passes
+from genofill.mosaic.model import Passes, Scene, impute_scene
+from genofill.mosaic.network import Network
+from genofill.mosaic.words import WORD
+from genofill.phasing.averaging import Average
+from genofill.phasing.ordering import observed_in_order
+from genofill.phasing.phaser import Phaser, TypedSites
+from genofill.reference import Haplotypes, Reference, pack
+
+_BURN_IN = eval(os.environ.get("BURN", "(32,) * 6 + (64,) * 2"))
+_AVERAGED = eval(os.environ.get("AVG", "(64,) * 4"))
+_HIDDEN_SHARE = float(os.environ.get("HID", 0.05))
+_CELLS, _SEARCH_HAPLOTYPES = 60_000, 64
+_INBRED_HETEROZYGOSITY = 0.1  # as a share of what random mating would give
+
+
+def complete(calls: Calls, cm: NDArray[np.float64], site: NDArray[np.int32] | None = None) -> Dosages:
+    """Return every allele's dosage, phased. Observed alleles are kept, and absent ones are NO_HAPLOTYPE."""
+    known = KNOWN_COUNT[calls].sum(axis=1)
+    frequency = (ALT_COUNT[calls].sum(axis=1) / np.maximum(known, 1)).astype(np.float32)
+    sites = TypedSites(np.asarray(cm), frequency, np.arange(len(calls), dtype=np.int32) if site is None else site)
+    dosages = np.repeat(np.rint(CERTAIN * frequency).astype(np.uint8)[:, None], 2 * calls.shape[1], axis=1)
+    ordered = calls & ~np.uint8(UNPHASED)
+    typed = np.flatnonzero(KNOWN_COUNT[calls].any(axis=0))
+    if len(typed) > 1:
+        ordered[:, typed], dosages[:, (2 * typed[:, None] + np.arange(2)).ravel()] = _infer(sites, calls[:, typed])
+    alleles = haplotype_alleles(ordered)
+    return np.where(alleles == MISSING, dosages, np.array([0, CERTAIN, 0, NO_HAPLOTYPE], np.uint8)[alleles])
+
+
+def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, Dosages]:
+    phaser = Phaser(sites, calls, np.empty((-(-len(calls) // WORD), 0), np.uint16), 0)
+    observed, n_sites = phaser.calls, len(calls)
+    has_gaps = bool((KNOWN_COUNT[calls] < PLOIDY[calls]).any())
+    # To learn from a call, nothing may have seen it, the phasing included.
+    drawn = np.random.default_rng(0).random(observed.shape, np.float32) < _HIDDEN_SHARE * has_gaps
+    hidden = drawn & IS_COMPLETE[observed]
+    phaser.restart(np.where(hidden, hide(observed), observed))
+    for n_slots in _BURN_IN:
+        phaser.improve(n_slots)
+    practice = _scene(sites, phaser)
+    phaser.calls = observed
+    average, best, learned = None, None, None
+    results = []
+    for n_slots in _AVERAGED:
+        phaser.improve(n_slots)
+        if not has_gaps:
+            continue
+        if learned is None:
+            truth = haplotype_alleles(np.where(hidden, phaser.estimate, hide(observed))[:, :n_sites].T)
+            learned = _learn(Exercise(practice, np.ascontiguousarray(truth.T)))
+        results.append((_ordered(phaser), impute_scene(_scene(sites, phaser), *learned)))
+    if not has_gaps:
+        return phaser.best(), np.zeros((n_sites, 2 * len(observed)), np.uint8)
+    average = Average(range(n_sites), np.arange(n_sites, dtype=np.int32), _ordered(phaser))
+    for phasing, dosages in results:
+        average.add(phasing, dosages)
+    by_sample = average.result().reshape(n_sites, -1, 2)[:, np.argsort(phaser.order)]
+    _keep_inbred_homozygous(by_sample, calls, sites.frequency)
+    return phaser.best(), by_sample.reshape(n_sites, -1)
+
+
+def _ordered(phaser: Phaser) -> Calls:
+    return np.ascontiguousarray(observed_in_order(phaser.calls, phaser.estimate)[:, : phaser.n_sites].T)
+
+
+def _scene(sites: TypedSites, phaser: Phaser) -> Scene:
+    """The cohort as targets, with its own estimate as the reference."""
+    n_samples, n_sites = len(phaser.calls), phaser.n_sites
+    samples = np.arange(n_samples, dtype=np.int32)
+    panel = Haplotypes(
+        alt=pack(haplotype_alleles(phaser.estimate[:, :n_sites].T) == ALT),
+        missing=None,
+        ploidy=np.where((PLOIDY[phaser.calls[:, :n_sites]] == 2).any(axis=1), 2, 1).astype(np.uint8),
+        phased=True,
+        samples=samples,
+    )
+    variants = pl.DataFrame({"cm": sites.cm, "frequency": sites.frequency})
+    window = Window(core=range(n_sites), rows=np.arange(n_sites, dtype=np.int32), calls=_ordered(phaser))
+    return Scene(Reference(chromosome="", variants=variants, haplotypes=panel), window, samples)
+
+
+def _learn(exercise: Exercise) -> tuple[Passes, Network]:
+    passes = learn_passes([exercise], _SEARCH_HAPLOTYPES)
+    return passes, learn_network(*collect_cells(exercise, passes, _CELLS, 0), len(passes.mismatch), 0)
+
+
+def _keep_inbred_homozygous(dosages: NDArray[np.uint8], calls: Calls, frequency: NDArray[np.float32]) -> None:
+    """An inbred line in doubt is 0/0 or 1/1, so its dosage must not round to the heterozygote that it isn't."""
+    diploid = KNOWN_COUNT[calls] == 2
+    expected = (2 * frequency * (1 - frequency)) @ diploid
+    inbred = (diploid & (ALT_COUNT[calls] == 1)).sum(axis=0) < _INBRED_HETEROZYGOSITY * expected
+    pairs = dosages[:, inbred].astype(np.int16)
+    mean, quarter = pairs.mean(axis=2, keepdims=True), CERTAIN // 4
+    homozygous = np.where(mean > CERTAIN / 2, np.maximum(mean, CERTAIN - quarter + 1), np.minimum(mean, quarter - 1))
+    surely_heterozygous = np.abs(np.diff(pairs, axis=2)) > CERTAIN // 2
+    dosages[:, inbred] = np.where(surely_heterozygous, pairs, np.rint(homozygous))
