@@ -1,0 +1,79 @@
+"""Resumable downloads. No file takes its name until all have matched their checksums."""
+
+import hashlib
+import json
+from pathlib import Path
+from urllib.parse import quote
+
+from genofill_client.connection import Connection
+from genofill_client.errors import ChecksumError, UsageError
+from genofill_client.records import Job, Progress, ResultFile
+
+QUALITY_FILE = "quality.json"
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def earlier_files(folder: Path, force: bool) -> list[Path]:
+    """The files of an earlier job, which a new one replaces. Imputed genotypes go only by force."""
+    try:
+        quality = json.loads((folder / QUALITY_FILE).read_bytes())
+        imputed, names = quality["outcome"] == "imputed", {file["name"] for file in quality["files"]}
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return []
+    if imputed and not force:
+        raise UsageError(f"{folder} holds another job's result. Choose another folder, or replace it with --force.")
+    return [path for path in folder.iterdir() if path.name in names | {QUALITY_FILE, "report.html"}]
+
+
+def download_files(connection: Connection, job: Job, folder: Path, force: bool) -> dict[str, Path]:
+    if unsafe := [file.name for file in job.files if Path(file.name).name != file.name]:
+        raise ChecksumError(f"The server lists {unsafe[0]!r}, which is not a plain file name.")
+    paths = {file.name: folder / file.name for file in job.files}
+    wanted = [file for file in job.files if not _matches(paths[file.name], file)]
+    is_new_here = any(file.name == QUALITY_FILE for file in wanted)
+    earlier = earlier_files(folder, force) if is_new_here else []
+    for path in (paths[file.name] for file in wanted):
+        if path.exists() and path not in earlier and not force:
+            raise UsageError(f"{path} exists and differs. Choose another folder, or replace it with --force.")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    drafts = {file.name: _fetch(connection, job, file, folder) for file in wanted}
+    for path in earlier:
+        if path.name not in paths:
+            path.unlink()
+    for name in sorted(drafts, key=lambda name: name.endswith((".tbi", ".csi"))):
+        drafts[name].replace(paths[name]).touch()  # htslib warns of an index that is older than its file
+    return paths
+
+
+def _matches(path: Path, file: ResultFile) -> bool:
+    return path.is_file() and path.stat().st_size == file.size and sha256_of(path) == file.sha256
+
+
+def _fetch(connection: Connection, job: Job, file: ResultFile, folder: Path) -> Path:
+    draft = folder / f".{file.name}.{quote(file.sha256[:16], safe='')}.part"
+    address = f"/jobs/{job.id}/files/{quote(file.name)}"
+
+    def fetch_rest() -> None:
+        with draft.open("ab") as output:
+            if output.tell() >= file.size:
+                return
+            headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={output.tell()}-"} if output.tell() else {})
+            with connection.http.stream("GET", address, headers=headers) as response:
+                if response.status_code != 206:
+                    output.seek(0)
+                    output.truncate()
+                for block in response.iter_bytes():
+                    output.write(block)
+                    connection.watcher(Progress(f"Downloading {file.name}", output.tell() / file.size))
+
+    for _ in range(2):  # what an earlier run left may be damaged
+        connection.retrying(fetch_rest)
+        if _matches(draft, file):
+            return draft
+        draft.unlink()
+    raise ChecksumError(f"{file.name} of job {job.id} failed its checksum twice. Tell the server's admin.")
