@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     output_format: Literal["auto", "vcf", "bcf", "pgen", "table"]
     split_chromosomes: bool
     models: str
+    training_minutes: float
     table_coding: str
     table_missing: str
     table_samples: Literal["rows", "columns"]

@@ -1,0 +1,104 @@
+import { API, call, get, persist, sleep } from "../api.js";
+import { byId, el, guarded, showProblem } from "../dom.js";
+import { bytes, duration, time } from "../format.js";
+import { showDownloads, showQuality } from "../job_result.js";
+import { hasEnded, outlook, stateBadge } from "../job_state.js";
+
+const path = location.pathname; // the API's path is the page's own
+let lastLine = 0;
+
+function draw(job) {
+  const ended = hasEnded(job);
+  const hasReport = job.files.some((file) => file.name === "report.html");
+  const took = job.ended_at && job.started_at && (new Date(job.ended_at) - new Date(job.started_at)) / 1000;
+  document.title = `${job.name} · ${job.state} · genofill`;
+  byId("name").textContent = job.name;
+  if (byId("state").textContent !== job.state) byId("state").replaceChildren(stateBadge(job));
+  byId("when").textContent = time(job.created_at) + (took ? ` · took ${duration(took)}` : "");
+  byId("stage").textContent = job.state === "queued" ? "Waiting for a worker" : job.stage;
+  byId("left").textContent = outlook(job);
+  if (job.state === "running") byId("progress").value = job.progress;
+  else byId("progress").removeAttribute("value");
+  byId("report").href = `${API}${path}/files/report.html`;
+  byId("again").href = job.kind === "train" ? "/admin/training" : `/?from=${job.id}`;
+  drawDetails(job);
+  if (job.state === "failed") drawFailure(job, hasReport);
+  const shown = {
+    job: true,
+    working: !ended,
+    cancel: !ended,
+    delete: ended,
+    again: ended,
+    report: hasReport,
+    failure: job.state === "failed",
+    downloads: job.files.length > 0,
+  };
+  for (const [id, isShown] of Object.entries(shown)) byId(id).hidden = !isShown;
+}
+
+function drawDetails(job) {
+  const options = Object.entries(job.options).filter(([, value]) => value && typeof value !== "object" && value !== "auto");
+  const facts = [
+    ["files", job.inputs.map((input) => `${input.name} (${bytes(input.size)})`).join(", ") || "none"],
+    ...options.map(([name, value]) => [name.replaceAll("_", " "), String(value)]),
+    ["owner", job.owner],
+    ["id", job.id],
+    ...(hasEnded(job) ? [["kept until", job.expires_at ? time(job.expires_at) : "you delete it"]] : []),
+  ];
+  byId("details").replaceChildren(...facts.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+}
+
+function drawFailure(job, hasReport) {
+  const link = (id, text) => el("a", { href: byId(id).href }, text);
+  const remedies = [
+    hasReport && el("li", {}, link("report", "Read the findings"), " of the checks."),
+    el("li", {}, link("again", "Run it again"), " with a corrected file, another panel or other options."),
+    el("li", {}, `If the fault is not in your files, give your admin this job's id, ${job.id}.`),
+  ];
+  byId("error").textContent = job.error;
+  byId("remedies").replaceChildren(...remedies.filter(Boolean));
+}
+
+function addLine(line) {
+  if (line.id <= lastLine) return;
+  lastLine = line.id;
+  const log = byId("log");
+  const following = log.scrollTop + log.clientHeight >= log.scrollHeight - 5;
+  log.append(el("li", {}, el("time", { dateTime: line.at }, new Date(line.at).toLocaleTimeString()), line.message));
+  if (following) log.scrollTop = log.scrollHeight;
+}
+
+/** Resolves when the job has ended or the stream has broken. */
+function follow() {
+  const events = new EventSource(`${API}${path}/events`);
+  return new Promise((resolve) => {
+    events.addEventListener("log", (event) => addLine(JSON.parse(event.data)));
+    events.addEventListener("job", (event) => {
+      const job = JSON.parse(event.data);
+      hasEnded(job) ? resolve() : draw(job);
+    });
+    events.onerror = () => resolve(sleep(1000));
+  }).finally(() => events.close());
+}
+
+async function watch() {
+  for (;;) {
+    const job = await persist(() => get(path));
+    draw(job);
+    if (hasEnded(job)) {
+      showDownloads(job);
+      return Promise.all([showQuality(job), get(`${path}/log?after=${lastLine}`).then((lines) => lines.forEach(addLine))]);
+    }
+    await follow();
+  }
+}
+
+byId("cancel").onclick = guarded(async () => {
+  if (confirm("Stop this job? Its work so far is lost.")) await call("POST", `${path}/cancel`);
+});
+byId("delete").onclick = guarded(async () => {
+  if (!confirm("Delete this job and all its files? This can't be undone.")) return;
+  await call("DELETE", path);
+  location.replace("/jobs");
+});
+watch().catch(showProblem);

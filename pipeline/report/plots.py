@@ -1,0 +1,163 @@
+"""The report's charts. Each is None if the job has nothing to draw in it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import median
+
+from pipeline.quality import FREQUENCY_CELLS, Quality, SampleQuality
+from pipeline.report.chart import UNIT, Chart, Label, Mark, Point, Scale, box, dots, line
+from pipeline.report.words import R2, clip, count, decimal, maf_label
+
+NAMED_OUTLIERS = 8
+SHADES = 5
+
+
+def r2_by_maf(quality: Quality) -> Chart | None:
+    return _bars_by_maf(
+        quality,
+        f"{R2} by allele frequency",
+        "Rare alleles are always the hardest. The held-out figure is the true r² on reference samples that the "
+        "models had not seen.",
+        {
+            f"Estimated {R2}, your samples": [b.mean_r2 for b in quality.maf_bins],
+            "Held-out r², the panel": [b.held_out_r2 for b in quality.maf_bins],
+        },
+    )
+
+
+def measured_by_maf(quality: Quality) -> Chart | None:
+    return _bars_by_maf(
+        quality,
+        "Accuracy on hidden genotypes",
+        "Concordance is high at rare sites whatever is guessed, so judge those by r².",
+        {
+            "Dosage r²": [b.measured.r2 for b in quality.maf_bins],
+            "Concordance": [b.measured.concordance for b in quality.maf_bins],
+        },
+    )
+
+
+def _bars_by_maf(quality: Quality, title: str, caption: str, series: dict[str, list[float | None]]) -> Chart | None:
+    drawn = {name: values for name, values in series.items() if any(value is not None for value in values)}
+    if not drawn:
+        return None
+    slot = 1 / len(quality.maf_bins)
+    width = slot * 0.84 / len(drawn)
+    legend = dict(zip(("first", "second"), drawn, strict=False))
+    marks, labels = [], []
+    for place, (colour, name) in enumerate(legend.items()):
+        for column, value in enumerate(drawn[name]):
+            if value is not None:
+                left = slot * (column + 0.08) + width * place
+                marks.append(Mark(f"bar {colour}", box(left, left + width * 0.94, 0, value), f"{name}: {value:.4f}"))
+                labels.append(Label(left + width * 0.47, value, decimal(math.floor(value * 1e3) / 1e3, 3), "value"))
+    return Chart(
+        title=title,
+        caption=caption,
+        x_title="Minor allele frequency in the panel",
+        x_ticks=[(slot * (column + 0.5), maf_label(b)) for column, b in enumerate(quality.maf_bins)],
+        y_title="",
+        y_ticks=UNIT.ticks(),
+        marks=marks,
+        labels=labels,
+        legend=legend,
+    )
+
+
+def r2_histogram(quality: Quality) -> Chart | None:
+    bars = quality.plots.r2_histogram
+    if not any(bars):
+        return None
+    height, width = Scale.covering(0, max(*bars, 5)), 1 / len(bars)
+    marks = [
+        Mark(
+            "bar " + ("first" if left >= 0.8 else "second" if left >= 0.3 else "faint"),
+            box(left, left + width * 0.9, 0, height(sites)),
+            f"{R2} {left:.2f} to {left + width:.2f}: {count(sites, 'site')}",
+        )
+        for left, sites in ((i / len(bars), sites) for i, sites in enumerate(bars))
+    ]
+    factor, suffix = (1e-6, "M") if height.step >= 5e5 else (1e-3, "k") if height.step >= 500 else (1, "")
+    return Chart(
+        title=f"Imputed sites by {R2}",
+        caption="Common filters keep sites at 0.3 and above for association tests, and 0.8 for hard calls.",
+        x_title=f"Estimated {R2}",
+        x_ticks=UNIT.ticks(),
+        y_title="Sites",
+        y_ticks=height.ticks(factor, suffix),
+        marks=marks,
+        legend={"faint": "Below 0.3", "second": "0.3 to 0.8", "first": "0.8 and above"},
+    )
+
+
+def frequencies(quality: Quality) -> Chart | None:
+    cells = quality.plots.frequency_cells
+    if not cells:
+        return None
+    fullest, side = math.log(max(sites for _, _, sites in cells) + 1), 1 / FREQUENCY_CELLS
+    by_shade = defaultdict(list)
+    for panel, upload, sites in cells:
+        shade = int((SHADES - 1e-9) * math.log(max(sites, 1)) / fullest)
+        by_shade[shade].append(box(panel * side, (panel + 1) * side, upload * side, (upload + 1) * side))
+    correlation = quality.plots.frequency_correlation
+    return Chart(
+        title="Allele frequencies against the panel's",
+        caption=("" if correlation is None else f"The correlation is {decimal(correlation, 3)}. ")
+        + "Stronger colour holds more typed sites. A wide band means few samples or another ancestry; "
+        "sites on the other diagonal may have their alleles the wrong way round.",
+        x_title="ALT frequency in the panel",
+        x_ticks=UNIT.ticks(),
+        y_title="In your samples",
+        y_ticks=UNIT.ticks(),
+        marks=[
+            *(Mark(f"bar first shade{shade}", "".join(boxes)) for shade, boxes in sorted(by_shade.items())),
+            Mark("guide", line([(0, 0), (1, 1)])),
+        ],
+    )
+
+
+def samples(quality: Quality) -> Chart | None:
+    """Concordance against call rate; heterozygosity stands in where nothing was imputed."""
+    measured = any(sample.concordance is not None for sample in quality.samples)
+    y_title = "Concordance" if measured else "Heterozygosity"
+    rows = [
+        (sample, sample.call_rate, y)
+        for sample in quality.samples
+        if sample.call_rate is not None and (y := sample.concordance if measured else sample.heterozygosity) is not None
+    ]
+    if not rows:
+        return None
+    across, up = _share_scale([x for _, x, _ in rows]), _share_scale([y for _, _, y in rows])
+    placed = [(sample, (across(x), up(y))) for sample, x, y in rows]
+    return Chart(
+        title=f"Call rate and {y_title.lower()} of each sample",
+        caption="Each dot is a sample. samples.tsv has every figure.",
+        x_title="Call rate at typed sites",
+        x_ticks=across.ticks(100, "%"),
+        y_title=y_title,
+        y_ticks=up.ticks(100, "%"),
+        marks=[
+            Mark("dots first", dots(point for sample, point in placed if not sample.flags)),
+            Mark("dots alert", dots(point for sample, point in placed if sample.flags)),
+        ],
+        labels=_name_outliers(placed),
+        legend={"first": "Typical", "alert": "Flagged"},
+    )
+
+
+def _share_scale(shares: list[float]) -> Scale:
+    return Scale.covering(max(min(min(shares), max(shares) - 0.01), 0), max(*shares, 0.01))
+
+
+def _name_outliers(placed: Sequence[tuple[SampleQuality, Point]]) -> list[Label]:
+    """The farthest first, leaving out a name that would cover another."""
+    centre = median(x for _, (x, _) in placed), median(y for _, (_, y) in placed)
+    outliers = sorted((pair for pair in placed if pair[0].flags), key=lambda pair: -math.dist(pair[1], centre))
+    labels: list[Label] = []
+    for sample, (x, y) in outliers:
+        if all(abs(y - other.y) > 0.07 or abs(x - other.x) > 0.75 for other in labels):
+            labels.append(Label(x, y, clip(sample.name, 20), "to-left" if x > 0.5 else "to-right"))
+        if len(labels) == NAMED_OUTLIERS:
+            break
+    return labels

@@ -1,0 +1,138 @@
+"""report.html, from made-up figures."""
+
+import re
+from html.parser import HTMLParser
+
+import pytest
+
+from pipeline import quality as q
+from pipeline.report import judge, plots, words, write_report
+from pipeline.report.chart import Scale
+from pipeline.report.genome_plot import along_genome
+from tests.web.qualities import make_quality
+
+WARNING = q.Finding(level="warning", code="x", message="The file has no 0/0 calls.")
+
+
+class Parsed(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], [], ""
+        self.feed(page)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes += attrs
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def render(tmp_path):
+    def render(quality):
+        write_report(quality, tmp_path / "report.html")
+        return (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    return render
+
+
+@pytest.mark.parametrize(
+    ("changes", "level", "headline"),
+    [
+        ({}, "good", "Good to use"),
+        ({"findings": [WARNING]}, "check", "Good to use, with points to check"),
+        ({"findings": [WARNING.model_copy(update={"level": "info"})]}, "good", "Good to use"),
+        ({"n_flagged": 1}, "check", "Good to use, with points to check"),
+        ({"r2": 0.7}, "check", "Usable only at sites with a high R²"),
+        ({"r2": 0.4}, "poor", "Most imputed genotypes are unreliable"),
+        ({"accuracy": q.MeasuredAccuracy(genotypes=900, r2=0.1)}, "poor", "Most imputed genotypes are unreliable"),
+        ({"accuracy": q.MeasuredAccuracy(genotypes=9, r2=0.1)}, "good", "Good to use"),
+        ({"accuracy": None, "maf_bins": []}, "check", "Imputed, but there is too little to judge the accuracy by"),
+        ({"outcome": "checked"}, "good", "Ready to impute"),
+        ({"outcome": "refused"}, "poor", "These genotypes could not be imputed"),
+    ],
+)
+def test_verdict(changes, level, headline):
+    verdict = judge(make_quality(**changes))
+    assert (verdict.level, verdict.headline) == (level, headline)
+
+
+def test_verdict_comes_first_and_names_what_to_look_at(render):
+    text = Parsed(render(make_quality(n_flagged=5, findings=[WARNING]))).text
+    places = [
+        text.index(part)
+        for part in ("Good to use", WARNING.message, "5 flagged samples: S0, S1, S2 and 2 more", "Estimated quality")
+    ]
+    assert places == sorted(places)
+
+
+def test_report_is_whole_and_self_contained(render):
+    page = render(make_quality(n_flagged=1))
+    parsed = Parsed(page)
+    for part in ("strand flipped", "the best held-out score", "5e" * 32, "genofill 1.2.3", "Li and Stephens", "m1@2"):
+        assert part in parsed.text
+    assert parsed.tags.count("figure") == 5
+    assert "script" not in parsed.tags and not re.search(r"url\(|@import", page)
+    assert all(value.startswith(("#", "data:")) for name, value in parsed.attributes if name in ("href", "src"))
+
+
+def test_methods_cite_only_the_architectures_used(render):
+    quality = make_quality()
+    assert "Mowlaei" not in render(quality)
+    quality.models[0].architecture = "stici"
+    page = render(quality)
+    assert "Mowlaei" in page and "Chen and Shi" not in page
+
+
+@pytest.mark.parametrize("outcome", ["imputed", "checked", "refused"])
+def test_a_job_with_no_figures_still_has_a_report(render, outcome):
+    bare = q.Quality(outcome=outcome, summary=q.Summary(), findings=[WARNING], provenance=make_quality().provenance)
+    text = Parsed(render(bare)).text
+    assert WARNING.message in text and not re.search(r"\b(None|nan)\b", text)
+
+
+def test_markup_in_names_stays_text(render):
+    attack = '"></title></text><img src=x onerror=alert(1)>'
+    plain = Parsed(render(make_quality(n_flagged=2, findings=[WARNING])))
+    finding = WARNING.model_copy(update={"message": attack})
+    marked = Parsed(render(make_quality(n_flagged=2, findings=[finding], name=lambda name: f"{attack}{name}")))
+    assert [tag for tag in marked.tags if tag != "text"] == [tag for tag in plain.tags if tag != "text"]
+    assert {name for name, _ in marked.attributes} == {name for name, _ in plain.attributes}
+    assert f"{attack}S0" in marked.text and f"{attack}lab" in marked.text
+
+
+def test_report_stays_under_2_mb_for_a_huge_job_with_long_names(render):
+    findings = [q.Finding(level=level, code="x", message='"' * 5000) for level in ("info", "warning") * 200]
+    quality = make_quality(
+        n_samples=60_000, n_flagged=30_000, n_chromosomes=5000, findings=findings, name=lambda n: f"{n}" + '"' * 400
+    )
+    assert len(render(quality).encode()) < 2_000_000
+
+
+def test_marks_stand_where_the_axes_say():
+    bars = plots.r2_by_maf(make_quality(r2=0.8))
+    tops = [int(mark.path.split()[3]) for mark in bars.marks if "first" in mark.style]
+    assert tops == [800, 600, 400, 200]  # of 1,000, from the top
+
+    samples = [
+        q.SampleQuality(name="fine", call_rate=1, concordance=1),
+        q.SampleQuality(name="poor", call_rate=0.5, concordance=0.75, flags=["low call rate"]),
+    ]
+    scatter = plots.samples(make_quality(samples=samples))
+    assert (scatter.x_ticks[0], scatter.y_ticks[0], scatter.y_ticks[-1]) == ((0, "50%"), (0, "75%"), (1, "100%"))
+    assert [mark.path for mark in scatter.marks] == ["M1000 0h0", "M0 1000h0"]
+    assert [label.text for label in scatter.labels] == ["poor"]
+
+    ticks = along_genome(make_quality(n_chromosomes=1)).x_ticks  # 100 Mb
+    assert [(round(share, 3), text) for share, text in ticks[:2]] == [(0.2, "20"), (0.4, "40")]
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 7), (0.9731, 1), (0, 123_456), (5, 5), (0.29, 0.31)])
+def test_a_scale_covers_its_values_in_few_steps(low, high):
+    scale = Scale.covering(low, high)
+    assert -1e-9 <= scale(low) <= scale(high) <= 1 + 1e-9 and 2 <= len(scale.ticks()) <= 7
+
+
+def test_only_a_perfect_score_reads_as_100_percent():
+    assert [words.percent(share) for share in (0.99996, 1.0, 0.5)] == ["99.9%", "100.0%", "50.0%"]
