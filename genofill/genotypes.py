@@ -1,5 +1,6 @@
 """The one form that every reader gives, for uploads and references alike."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -20,6 +21,8 @@ VARIANT_SCHEMA = pl.Schema(
         "site": pl.Int32,  # counts up from 0; the rows of one multi-allelic site share it and are adjacent
     }
 )
+NO_ALT = "."  # the ALT of a site at which the file shows one allele only
+UNNAMED_REF, UNNAMED_ALT = "N", "<B>"  # the alleles of a table that doesn't name them
 
 
 class Sex(StrEnum):
@@ -31,7 +34,8 @@ class Sex(StrEnum):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Chromosome:
     name: str  # as the file spells it
-    variants: pl.DataFrame  # VARIANT_SCHEMA, plus "stored_row": the variant's row in `stored`
+    # VARIANT_SCHEMA, plus "stored_row" (the variant's row in `stored`) and "record" (shared by the ALTs of one line)
+    variants: pl.DataFrame
     stored: CallFile
 
     def calls(self, start: int, stop: int) -> Calls:
@@ -40,7 +44,37 @@ class Chromosome:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class TableLayout:
+    """What it takes to give a table back as it came: copy `cells`, and replace the gaps.
+
+    With samples in rows, the header is `labels.columns` and then the markers' names, and each sample's line starts
+    with its row of `labels`. With samples in columns, it is the other way round.
+    """
+
+    separator: str
+    samples_in_rows: bool
+    labels: pl.DataFrame  # the leading columns, all text, with a row for each line below the header
+    label_names: list[str]  # their headings, which may be empty or repeated
+    headings: list[str]  # the rest of the header
+    texts: list[str]  # every spelling of a cell
+    gaps: list[int]  # which of `texts` mean a missing call
+    cells: CallFile  # (markers, samples) in the file's order: indexes into `texts`
+    # A row for each marker. "text_0", "text_1" and "text_2" (UInt8) index `texts` for that many copies of ALT. In a
+    # haploid coding "text_2" is null; in a diploid one, a haploid call is written as a homozygote.
+    # In a Cohort, ALT is the panel's, and two more columns say where the marker went: "chromosome" (an index into
+    # Cohort.chromosomes) and "row" (the panel's), both null if it is not imputed.
+    markers: pl.DataFrame
+    is_letters: bool = False  # the cells spell out bases
+    by_default: bool = True  # False for a format whose users expect VCF back
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Genotypes:
     samples: list[str]
     chromosomes: list[Chromosome]
     declared_sex: dict[str, Sex] = field(default_factory=dict)
+    formats: Counter[str] = field(default_factory=Counter)  # how many files of each kind were read
+    names_reference: bool = True  # False if the format doesn't say which allele is REF
+    has_positions: bool = True  # False for a table of bare marker names, whose positions are their order
+    table: TableLayout | None = None  # a marker's index in it is its "record"
+    notes: list[str] = field(default_factory=list)  # what the user should know about how the files were read

@@ -1,0 +1,68 @@
+"""BCF, through cyvcf2."""
+
+import struct
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from genofill.errors import InputError
+from genofill.genotypes import NO_ALT
+from genofill.progress import Progress, Report
+from genofill.readers import limits
+from genofill.readers.htslib import open_records, record_calls, tidy_alts
+from genofill.readers.part import BLOCK_CALLS, RECORD_SCHEMA, Part
+from genofill.readers.sources import COPY_AGAIN, Source
+from genofill.readers.vcf import samples_of
+
+MAGIC = b"BCF\x02"
+_MOST_RECORDS = 1 << 14
+
+
+def read_bcf(source: Source, scratch: Path, report: Report) -> Part:
+    source.require_bgzf_end()
+    part = Part(source.name, "BCF", _samples(source), scratch)
+    records = _records(source)
+    while True:
+        sites, calls = [], []
+        for record in islice(records, min(_MOST_RECORDS, BLOCK_CALLS // len(part.samples) + 1)):
+            place = f"{source.name}, record {part.n_records + len(sites) + 1}"
+            alts = record.ALT or [NO_ALT]
+            try:
+                info = record.INFO
+                structure = info.get("END"), info.get("SVTYPE")
+                sites.append((record.CHROM, record.POS, record.ID, record.REF, ",".join(alts), *structure))
+            except UnicodeDecodeError as error:
+                raise InputError(f"{place} is damaged: its text is not UTF-8. {COPY_AGAIN}") from error
+            calls.append(record_calls(record, alts, part, place))
+        if not sites:
+            return part
+        frame = pl.DataFrame(
+            dict(zip(RECORD_SCHEMA, zip(*sites, strict=True), strict=True)), RECORD_SCHEMA, strict=False
+        )
+        part.add(tidy_alts(frame, source.name), np.concatenate(calls))
+        report(Progress("read", part.n_records, unit="sites"))
+
+
+def _samples(source: Source) -> list[str]:
+    """Read the names ourselves, because htslib gives no reason when it turns a header down."""
+    with source.open() as stream:
+        (size,) = struct.unpack("<5xI", stream.read(9).ljust(9, b"\xff"))
+        header = stream.read(min(size, limits.LINE.most))
+        if len(header) < size or b"\n#CHROM" not in header:
+            raise InputError(f"{source.name} is truncated or damaged within its header. {COPY_AGAIN}")
+        return samples_of(header[header.index(b"\n#CHROM") + 1 :].rstrip(b"\0").decode(), source.name)
+
+
+def _records(source: Source) -> Iterator[Any]:
+    count = 0
+    try:
+        with open_records(source.path) as records:
+            for record in records:
+                count += 1
+                yield record
+    except Exception as error:  # cyvcf2 raises nothing narrower
+        raise InputError(f"{source.name} is truncated or damaged at record {count + 1}. {COPY_AGAIN}") from error
