@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline.quality import Quality
-from pipeline.report.words import R2, clip, count, decimal, percent, some_of
+from pipeline.report.words import R2, clip, count, decimal, percent
 from pipeline.spec import SELF_PANEL
 
 ARCHITECTURES = {
@@ -32,9 +32,8 @@ def describe_methods(quality: Quality) -> Methods:
         f"were imputed with {program}, {_against(quality)}."
     ]
     if summary.repaired_sites or summary.excluded_sites:
-        sentences.append(
-            f"Harmonisation repaired {count(summary.repaired_sites, 'site')} and excluded {summary.excluded_sites:,}."
-        )
+        excluded = f"{summary.excluded_sites:,}" if summary.excluded_sites else "none"
+        sentences.append(f"Harmonisation repaired {count(summary.repaired_sites, 'site')} and excluded {excluded}.")
     if summary.phased_by_us:
         sentences.append("Unphased genotypes were phased by the same program.")
     if described := [ARCHITECTURES[name] for name in used if name in ARCHITECTURES]:
@@ -60,5 +59,5 @@ def _against(quality: Quality) -> str:
     if panel.name == SELF_PANEL:
         return "learning from the samples themselves, without a reference panel"
     facts = [panel.species, panel.build, panel.samples and count(panel.samples, "sample")]
-    known = [fact for fact in facts if fact] + (["a genetic map"] if panel.has_map else [])
-    return f"against the reference panel {clip(panel.name)}" + (f" ({some_of(known, 4)})" if known else "")
+    known = ", ".join(clip(fact) for fact in [*facts, panel.has_map and "with a genetic map"] if fact)
+    return f"against the reference panel {clip(panel.name)}" + (f" ({known})" if known else "")

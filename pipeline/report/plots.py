@@ -10,6 +10,7 @@ from pipeline.report.chart import UNIT, Chart, Label, Mark, Point, Scale, box, d
 from pipeline.report.words import R2, clip, count, decimal, maf_label
 
 NAMED_OUTLIERS = 8
+LETTER_WIDTH, LETTER_HEIGHT = 0.025, 0.06  # as shares of a plot on a phone
 SHADES = 5
 
 
@@ -85,7 +86,7 @@ def r2_histogram(quality: Quality) -> Chart | None:
         x_title=f"Estimated {R2}",
         x_ticks=UNIT.ticks(),
         y_title="Sites",
-        y_ticks=height.ticks(factor, suffix),
+        y_ticks=[(0, "0"), *height.ticks(factor, suffix)[1:]],
         marks=marks,
         legend={"faint": "Below 0.3", "second": "0.3 to 0.8", "first": "0.8 and above"},
     )
@@ -156,8 +157,14 @@ def _name_outliers(placed: Sequence[tuple[SampleQuality, Point]]) -> list[Label]
     outliers = sorted((pair for pair in placed if pair[0].flags), key=lambda pair: -math.dist(pair[1], centre))
     labels: list[Label] = []
     for sample, (x, y) in outliers:
-        if all(abs(y - other.y) > 0.07 or abs(x - other.x) > 0.75 for other in labels):
-            labels.append(Label(x, y, clip(sample.name, 20), "to-left" if x > 0.5 else "to-right"))
+        label = Label(x, y, clip(sample.name, 20), "to-left" if x > 0.5 else "to-right")
+        if not any(_overlap(label, other) for other in labels):
+            labels.append(label)
         if len(labels) == NAMED_OUTLIERS:
             break
     return labels
+
+
+def _overlap(one: Label, other: Label) -> bool:
+    reach = LETTER_WIDTH * (len(one.text) + len(other.text) + 2)
+    return abs(one.y - other.y) < LETTER_HEIGHT and abs(one.x - other.x) < reach
