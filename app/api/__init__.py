@@ -1,0 +1,1 @@
+"""The HTTP API. This process never loads TensorFlow or Numba."""

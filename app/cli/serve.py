@@ -1,0 +1,36 @@
+"""`genofill serve`."""
+
+import signal
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+
+from app.cli.options import data_dir_option
+
+
+@click.command()
+@data_dir_option
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
+@click.option("--port", default=8000, type=click.IntRange(0, 65535), help="0 takes any free port.")
+@click.option("--worker/--no-worker", "with_worker", default=True, help="Run a worker too.")
+def command(data_dir: Path, host: str, port: int, with_worker: bool) -> None:
+    """Start the API, the web pages and a worker."""
+    from app.api.embedded_worker import embedded_worker
+    from app.api.server import Server, listen
+    from jobs_store.credentials import create_first_admin
+    from jobs_store.store import open_store
+
+    store = open_store(data_dir)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again at its end; the worker stops next
+    with listen(host, port) as listener, embedded_worker(data_dir) if with_worker else nullcontext():
+        server = Server(store)
+        shown_host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+        url = store.settings.public_url or f"http://{shown_host}:{listener.getsockname()[1]}"
+        if store.settings.first_admin and (admin := create_first_admin(store, url)):
+            name, token, link = admin
+            click.echo(f"Made the user {name!r}. These two secrets are shown only once.")
+            click.echo(f"  Set a password: {link}\n  Admin token:    {token}")
+        click.echo(f"Serving {data_dir} at {url}")
+        server.run([listener])

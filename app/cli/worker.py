@@ -1,0 +1,34 @@
+"""`genofill worker`."""
+
+from pathlib import Path
+
+import click
+
+from app.cli.options import data_dir_option
+from genofill.threads import thread_count
+from jobs_store.vocabulary import Queue
+
+
+@click.command()
+@data_dir_option
+@click.option(
+    "--queue",
+    "queues",
+    type=click.Choice([queue.value for queue in Queue]),
+    multiple=True,
+    help="A queue to serve; repeatable.  [default: cpu, and gpu too if there is one]",
+)
+@click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    envvar="GENOFILL_THREADS",
+    show_envvar=True,
+    help="How many threads a task may use.  [default: one for each core]",
+)
+@click.option("--embedded", is_flag=True, hidden=True, help="Stop when stdin closes.")
+def command(data_dir: Path, queues: tuple[str, ...], threads: int | None, embedded: bool) -> None:
+    """Start one more worker."""
+    from jobs_store.store import open_store
+    from worker.main import run_worker
+
+    run_worker(open_store(data_dir), [Queue(name) for name in queues], threads or thread_count(), embedded)

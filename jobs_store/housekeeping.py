@@ -1,0 +1,33 @@
+"""Removes what has expired or been abandoned."""
+
+import time
+
+from sqlalchemy import delete, select
+
+from jobs_store import audit, jobs, uploads
+from jobs_store.credentials import DAY
+from jobs_store.job_queries import EXPIRES_AT
+from jobs_store.store import Store
+from jobs_store.tables import credentials, folders_to_tidy
+from jobs_store.tables import jobs as job_table
+
+EXPIRED_TOKEN_DAYS = 30  # so that an owner can see why a token stopped working
+
+
+def keep_house(store: Store) -> None:
+    now = time.time()
+    # A worker may write for a moment after its job has gone, so wait until its lease would have run out.
+    due = folders_to_tidy.c.due_at < now - store.settings.lease_seconds
+    with store.read() as db:
+        old = db.scalars(select(job_table.c.id).where(now > EXPIRES_AT)).all()
+        abandoned = uploads.expired(db)
+        untidy = db.scalars(select(folders_to_tidy.c.job_id).where(due).distinct()).all()
+    for job_id in old:
+        jobs.remove(store, audit.SERVER, job_id)
+    for job_id in untidy:
+        jobs.tidy(store, job_id)
+    for upload_id in abandoned:
+        uploads.remove(store, [upload_id])
+    with store.write(durable=False) as db:
+        db.execute(delete(folders_to_tidy).where(due))
+        db.execute(delete(credentials).where(credentials.c.expires_at < now - EXPIRED_TOKEN_DAYS * DAY))

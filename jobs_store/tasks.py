@@ -1,0 +1,153 @@
+"""The leases by which workers share a job's tasks. Every write on behalf of a task needs its lease."""
+
+import secrets
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, func, select, update
+
+from jobs_store import jobs as job_changes
+from jobs_store import workers
+from jobs_store.jobs import FINISH_SHARE, PREPARE_SHARE, task_row
+from jobs_store.tables import Record, jobs, tasks, users
+from jobs_store.users import quota
+from jobs_store.vocabulary import JobState, Queue, TaskKind, TaskState
+from pipeline.spec import Step
+
+MAX_CRASHES = 3
+
+_running, _sibling = jobs.alias(), tasks.alias()
+_RUNNING_JOBS = select(func.count()).where(_running.c.user_id == users.c.id, _running.c.state == JobState.RUNNING)
+_NEXT = (
+    select(
+        *tasks.c["id", "job_id", "kind", "name", "stage", "step", "queue", "crashes"],
+        *jobs.c["user_id", "options", "inputs", "visible_panels", "work_folder"],
+    )
+    .select_from(tasks.join(jobs).join(users))
+    .where(
+        tasks.c.state == TaskState.READY,
+        tasks.c.queue.in_(bindparam("queues")),
+        (jobs.c.state == JobState.RUNNING) | (_RUNNING_JOBS.scalar_subquery() < quota("max_running_jobs")),
+    )
+    .order_by(users.c.served_at, jobs.c.created_at, tasks.c.id)  # users take turns, task by task
+    .limit(1)
+)
+_TAKE = update(tasks).where(tasks.c.id == bindparam("task"), tasks.c.state == TaskState.READY)
+_FENCED = update(tasks).where(tasks.c.id == bindparam("task"), tasks.c.lease == bindparam("token"))
+_SERVED = update(users).where(users.c.id == bindparam("user"))
+_CHANGE_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
+_SHOW_PROGRESS = _CHANGE_JOB.values(
+    state=JobState.RUNNING,
+    started_at=func.coalesce(jobs.c.started_at, bindparam("now")),
+    progress=select(func.sum(tasks.c.share * tasks.c.fraction)).where(tasks.c.job_id == jobs.c.id).scalar_subquery(),
+)
+_OPEN_WAVE = select(func.min(_sibling.c.wave)).where(
+    _sibling.c.job_id == bindparam("job"), _sibling.c.state != TaskState.DONE
+)
+_RELEASE_WAVE = (
+    update(tasks)
+    .where(tasks.c.job_id == bindparam("job"), tasks.c.state == TaskState.WAITING)
+    .where(tasks.c.wave == _OPEN_WAVE.scalar_subquery())
+    .values(state=TaskState.READY)
+    .returning(tasks.c.queue)
+)
+_NO_LEASE = {"lease": None, "lease_expires_at": None}
+
+
+@dataclass(frozen=True)
+class Lease:
+    task: Record  # with its job's options and inputs
+    token: str
+
+
+class LeaseLost(Exception):
+    """The job was cancelled or deleted, or the task was given to another worker."""
+
+
+def next_for(db: Connection, worker: workers.WorkerProfile) -> Record | None:
+    live = workers.alive(db)
+    queues = [queue for queue in Queue if queue in worker.queues or workers.served_by(queue, live) in worker.queues]
+    return db.execute(_NEXT, {"queues": queues}).first()
+
+
+def step_of(task: Record) -> Step | None:
+    return Step(**task.step) if task.step else None
+
+
+def claim(db: Connection, worker: workers.WorkerProfile, seconds: float) -> Lease | None:
+    task = next_for(db, worker)
+    if task is None:
+        return None
+    lease, now = Lease(task, secrets.token_hex(8)), time.time()
+    held = {"state": TaskState.LEASED, "worker": worker.name, "lease": lease.token, "lease_expires_at": now + seconds}
+    if not db.execute(_TAKE, held | {"task": task.id}).rowcount:
+        return None
+    db.execute(_SERVED, {"user": task.user_id, "served_at": now})
+    db.execute(_SHOW_PROGRESS, {"job": task.job_id, "now": now, "stage": task.stage})
+    job_changes.log(db, task.job_id, [f"Started {task.name} from the {task.queue} queue on {worker.name}."])
+    return lease
+
+
+def heartbeat(db: Connection, lease: Lease, seconds: float, stage: str, fraction: float) -> None:
+    _fenced(db, lease, lease_expires_at=time.time() + seconds, fraction=fraction)
+    db.execute(_SHOW_PROGRESS, {"job": lease.task.job_id, "now": time.time(), "stage": stage})
+
+
+def complete(db: Connection, lease: Lease) -> None:
+    _fenced(db, lease, state=TaskState.DONE, fraction=1, **_NO_LEASE)
+
+
+def plan(db: Connection, job_id: str, work_folder: str, steps: Sequence[Step]) -> None:
+    """Add the tasks that follow `prepare`."""
+    waves = {wave: number for number, wave in enumerate(sorted({step.wave for step in steps}), 1)}
+    share_per_weight = (1 - PREPARE_SHARE - FINISH_SHARE) / (sum(step.weight for step in steps) or 1)
+    rows = [
+        task_row(
+            TaskKind.STEP,
+            name=step.name,
+            stage=step.stage,
+            step=step.model_dump(),
+            wave=waves[step.wave],
+            share=step.weight * share_per_weight,
+            queue=Queue.GPU if step.needs_keras else Queue.CPU,
+        )
+        for step in steps
+    ]
+    job_changes.add_tasks(db, job_id, [*rows, task_row(TaskKind.FINISH, wave=len(waves) + 1, share=FINISH_SHARE)])
+    db.execute(_CHANGE_JOB, {"job": job_id, "work_folder": work_folder})
+
+
+def release_wave(db: Connection, job_id: str) -> Counter[Queue]:
+    """If a wave is done, make the next one ready. Return how many tasks each queue gained."""
+    return Counter(map(Queue, db.scalars(_RELEASE_WAVE, {"job": job_id})))
+
+
+def hand_back(db: Connection, lease: Lease) -> None:
+    _fenced(db, lease, state=TaskState.READY, fraction=0, **_NO_LEASE)
+
+
+def crashed(db: Connection, lease: Lease, cause: str) -> None:
+    """Queue the task again, or fail its job if it keeps crashing."""
+    task = lease.task
+    _fenced(db, lease, state=TaskState.READY, fraction=0, crashes=task.crashes + 1, **_NO_LEASE)
+    job_changes.log(db, task.job_id, [f"{task.name} was interrupted: {cause}."])
+    if task.crashes + 1 >= MAX_CRASHES:
+        error = (
+            f"The job was interrupted {MAX_CRASHES} times at {task.name}; the last time, {cause}. It may need more "
+            "memory than the server has, or a file may be damaged. Try fewer samples, or tell an admin."
+        )
+        job_changes.end(db, task.job_id, JobState.FAILED, error)
+
+
+def reap(db: Connection) -> None:
+    """Take back the tasks of workers that have gone silent."""
+    expired = select(tasks).where(tasks.c.state == TaskState.LEASED, tasks.c.lease_expires_at < time.time())
+    while task := db.execute(expired).first():
+        crashed(db, Lease(task, task.lease), "its worker stopped answering")
+
+
+def _fenced(db: Connection, lease: Lease, /, **values: object) -> None:
+    if not db.execute(_FENCED, values | {"task": lease.task.id, "token": lease.token}).rowcount:
+        raise LeaseLost

@@ -1,0 +1,131 @@
+"""One attempt at one task: hand it to the child, and keep its lease alive meanwhile."""
+
+import time
+from collections.abc import Callable
+
+import structlog
+from sqlalchemy import Connection
+from sqlalchemy.exc import OperationalError
+
+from genofill.progress import Progress
+from jobs_store import jobs, tasks
+from jobs_store.settings import GB
+from jobs_store.store import Store
+from jobs_store.vocabulary import JobState, TaskKind
+from pipeline.spec import ImputeJob, ImputeOptions, InputFile
+from pipeline.training.spec import TrainJob, TrainOptions
+from worker.child import Child, ChildDied
+from worker.messages import OUT_OF_MEMORY, Order, Outcome
+
+HEARTBEAT_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+class Attempt:
+    def __init__(self, store: Store, lease: tasks.Lease) -> None:
+        self._store, self._lease, self._task = store, lease, lease.task
+        self._progress = Progress(lease.task.stage)
+        self._fraction = 0.0
+        self._lines: list[str] = []
+        self._work_folder: str = lease.task.work_folder or f"work-{lease.token}"
+        self._outcome: Outcome | ChildDied | None = None
+
+    def run(self, child: Child, must_stop: Callable[[], bool]) -> None:
+        """Return when there is something to `record`. The child is then free."""
+        child.send(self._order())
+        try:
+            self._outcome = self._watch(child, must_stop)
+        except ChildDied as death:
+            self._outcome = death
+            log.warning("task crashed", job_id=self._task.job_id, task=self._task.name, cause=str(death))
+        finally:
+            if not isinstance(self._outcome, Outcome) or self._outcome.trace:
+                child.stop()
+        if isinstance(self._outcome, Outcome) and self._outcome.trace:
+            log.error("task failed", job_id=self._task.job_id, task=self._task.name, trace=self._outcome.trace)
+
+    def _order(self) -> Order:
+        task, files = self._task, self._store.files
+        folder = files.jobs / task.job_id
+        inputs: dict[str, list[InputFile]] = {"genotypes": [], "map": []}
+        for number, file in enumerate(task.inputs):
+            path = files.input_path(task.job_id, number)
+            inputs[file["role"]].append(InputFile(path=path, name=file["name"], sha256=file.get("sha256")))
+        shared = {"inputs": inputs["genotypes"], "panels_dir": files.panels, "work_dir": folder / self._work_folder}
+        if task.kind == TaskKind.TRAIN:
+            return Order(
+                task.kind, TrainJob(options=TrainOptions(**task.options), genetic_maps=inputs["map"], **shared)
+            )
+        job = ImputeJob(
+            options=ImputeOptions(**task.options),
+            out_dir=folder / f"result-{self._lease.token}",
+            visible_panels=task.visible_panels,
+            **shared,
+        )
+        return Order(task.kind, job, tasks.step_of(task))
+
+    def _watch(self, child: Child, must_stop: Callable[[], bool]) -> Outcome | None:
+        settings = self._store.settings
+        interval = min(HEARTBEAT_SECONDS, settings.lease_seconds / 4)
+        next_beat = time.monotonic() + interval
+        while not must_stop():
+            message = child.receive(max(0, next_beat - time.monotonic()))
+            if isinstance(message, Outcome):
+                return message
+            if message:
+                self._note(message)
+            if time.monotonic() >= next_beat:
+                if settings.worker_memory_gb and child.memory_bytes() > settings.worker_memory_gb * GB:
+                    return Outcome(error=OUT_OF_MEMORY, trace="passed GENOFILL_WORKER_MEMORY_GB")
+                self._beat()
+                next_beat = time.monotonic() + interval
+        return None
+
+    def _note(self, progress: Progress) -> None:
+        self._progress = progress
+        if progress.total:
+            self._fraction = min(1, max(0, progress.done / progress.total))
+        if progress.message:
+            self._lines.append(progress.message)
+
+    def _beat(self) -> None:
+        seconds = self._store.settings.lease_seconds
+        try:
+            with self._store.write(durable=False) as db:
+                tasks.heartbeat(db, self._lease, seconds, self._progress.stage, self._fraction)
+                jobs.log(db, self._task.job_id, self._lines)
+            self._lines.clear()
+        except OperationalError:  # work on: the database may be back before anyone takes the task
+            log.warning("heartbeat failed", job_id=self._task.job_id)
+
+    @property
+    def failed(self) -> bool:
+        return isinstance(self._outcome, Outcome) and self._outcome.error is not None
+
+    @property
+    def ends_job(self) -> bool:
+        last = self._task.kind in (TaskKind.FINISH, TaskKind.TRAIN)
+        return self.failed or (last and isinstance(self._outcome, Outcome))
+
+    def free_disk(self) -> None:
+        """Remove what only this attempt wrote, so that a full disk has room to record its failure."""
+        assert isinstance(self._outcome, Outcome)
+        mine = {f"work-{self._lease.token}", f"result-{self._lease.token}"} - {self._outcome.result.folder}
+        self._store.files.remove_folders(self._task.job_id, mine)
+
+    def record(self, db: Connection) -> None:
+        outcome, job_id = self._outcome, self._task.job_id
+        if outcome is None:
+            tasks.hand_back(db, self._lease)
+        elif isinstance(outcome, ChildDied):
+            tasks.crashed(db, self._lease, str(outcome))
+        else:
+            tasks.complete(db, self._lease)
+            jobs.log(db, job_id, self._lines)
+            if self.ends_job:
+                jobs.end(
+                    db, job_id, JobState.FAILED if self.failed else JobState.SUCCEEDED, outcome.error, outcome.result
+                )
+            elif self._task.kind == TaskKind.PREPARE:
+                tasks.plan(db, job_id, self._work_folder, outcome.steps)

@@ -1,0 +1,27 @@
+"""What a worker and its child process say to each other, besides `Progress`."""
+
+from dataclasses import dataclass, field
+
+from jobs_store.jobs import NO_RESULT, Result
+from jobs_store.vocabulary import TaskKind
+from pipeline.spec import ImputeJob, Step
+from pipeline.training.spec import TrainJob
+
+OUT_OF_MEMORY = (
+    "The job needs more memory than this server gives it. Split the samples over several jobs, or tell an admin."
+)
+
+
+@dataclass(frozen=True)
+class Order:
+    kind: TaskKind
+    job: ImputeJob | TrainJob
+    step: Step | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    steps: list[Step] = field(default_factory=list)
+    result: Result = NO_RESULT
+    error: str | None = None  # for the job's owner
+    trace: str | None = None  # for the admin, if the input was not to blame; the child is then replaced
