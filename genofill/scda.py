@@ -2,17 +2,15 @@
 
 from typing import Any
 
-from keras import layers, regularizers
-
 from genofill.neural.architecture import NeuralArchitecture
-from genofill.neural.layers import Tensor, output_initializer
+from genofill.neural.layers import Tensor, keras, layers
 from genofill.neural.options import Design
 from genofill.neural.tracks import class_count
 
 
 def body(sites: Tensor, design: Design) -> Tensor:
     def convolve(source: Tensor, filters: int, name: str, **kwargs: Any) -> Tensor:
-        sparse = regularizers.L1(design.l1)
+        sparse = keras.regularizers.L1(design.l1)
         return layers.Conv1D(filters, 5, padding="same", kernel_regularizer=sparse, name=name, **kwargs)(source)
 
     hidden = sites
@@ -25,7 +23,8 @@ def body(sites: Tensor, design: Design) -> Tensor:
         hidden = convolve(hidden, filters, f"decode{level}", activation="relu")
         hidden = layers.UpSampling1D(2, name=f"upsample{level}")(hidden)
         hidden = layers.Dropout(design.dropout, name=f"decode{level}_dropout")(hidden)
-    logits = convolve(hidden, class_count(design.unphased), "output", kernel_initializer=output_initializer(design))
+    # Not from zero, as other outputs start: L1 would erase the layers below before any gradient reached them.
+    logits = convolve(hidden, class_count(design.unphased), "output")
     return layers.Cropping1D(design.flank, name="core")(logits)
 
 

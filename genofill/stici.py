@@ -1,9 +1,7 @@
 """STICI, the split transformer of Mowlaei et al. (Nature Communications, 2025)."""
 
-from keras import layers, ops
-
 from genofill.neural.architecture import NeuralArchitecture
-from genofill.neural.layers import PerSite, Tensor, output_initializer
+from genofill.neural.layers import PerSite, Tensor, layers, ops, output_initializer
 from genofill.neural.options import Design
 from genofill.neural.tracks import class_count
 

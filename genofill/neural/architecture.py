@@ -119,7 +119,7 @@ def _with_usable_splits(task: TrainingTask) -> TrainingTask:
         tuning, training = np.split(training, [-(-len(training) // 5)])
     if not len(training):
         raise InputError(
-            f"Too few samples have chromosome {task.reference.chromosome} to train a network. Use mosaic, or add samples."
+            f"Too few samples have chromosome {task.reference.chromosome} to train a network on. Use mosaic there."
         )
     return replace(task, training=training, tuning=tuning)
 

@@ -16,7 +16,7 @@ from genofill.neural.tracks import UNKNOWN, Floats, Tracks, class_count
 # "prior": (tracks, length, classes), the logits to which the network adds its own.
 Inputs = dict[str, Floats]
 
-_LINEAR_CHANNELS = 4
+_LINEAR_CHANNELS = 5  # the last is how far the linear prediction lies from the frequency
 _LEAST_CHANCE = 1e-4
 
 
@@ -61,7 +61,7 @@ class Encoder:
             floor = np.maximum(_LEAST_CHANCE, 0.05 * np.minimum(frequency, 1 - frequency) * doubt**2)
             chance = share.clip(floor, 1 - floor)
             features = [logit(chance) / 4, (2 * share - 1).clip(-2, 2), np.sqrt(doubt), logit(frequency) / 4]
-            sites = np.concatenate([sites, np.stack(features, axis=2)], axis=2)
+            sites = np.concatenate([sites, np.stack([*features, share - frequency], axis=2)], axis=2)
             prior = _logits(chance, doubt, classes)
         else:
             prior = _logits(frequency, np.ones_like(frequency), classes) * np.float32(design.frequency_bias)

@@ -3,9 +3,12 @@
 from typing import Any
 
 import keras
-from keras import layers
+from keras import layers, ops
 
 from genofill.neural.options import Design
+
+# Modules outside this package take Keras from here, so that its settings in __init__.py come first.
+__all__ = ["PerSite", "Tensor", "keras", "layers", "ops", "output_initializer"]
 
 Tensor = Any
 
@@ -26,5 +29,5 @@ class PerSite(layers.Layer):  # type: ignore[misc]
 
 
 def output_initializer(design: Design) -> str:
-    """From zero, a network can only add to its prior. LAMB scales steps by the weights' size, so it can't start there."""
+    """From zero, a network can only add to its prior. LAMB can't start there: it scales steps by the weights."""
     return "zeros" if design.optimizer == "adam" and not design.published else "glorot_uniform"

@@ -1,11 +1,10 @@
 """What training minimises. Targets are one-hot where a cell counts, and zero elsewhere."""
 
-from typing import Any
-
 import numpy as np
 from keras import ops
 
-Tensor = Any
+from genofill.neural.layers import Tensor
+
 _THETA = 0.5  # the STICI paper's weight of cross-entropy against KL divergence
 _RSQ_WEIGHT = 0.1
 _TINY = 1e-7

@@ -19,6 +19,7 @@ Weights = dict[str, NDArray[Any]]
 Result = TypeVar("Result")
 
 _SHORTCUT_WIDTH = 16
+_DENSE_DROPOUT = 0.2
 _CPU_BATCH, _GPU_BATCH = 32, 256
 
 
@@ -30,16 +31,32 @@ def build(body: Body, design: Design, length: int, precision: str) -> keras.Mode
     keras.config.set_dtype_policy(precision)
     try:
         paths = [prior, body(sites, design)]
-        if design.linear_path:  # learns in a few steps how far to trust the linear prediction
-            own = layers.Cropping1D(design.flank, name="shortcut_core")(sites)
-            hidden = layers.Dense(_SHORTCUT_WIDTH, "tanh", name="shortcut_hidden")(own)
-            paths.append(layers.Dense(classes, kernel_initializer=output_initializer(design), name="shortcut")(hidden))
+        if design.linear_path:
+            paths.append(_shortcut(sites, design))
+        if design.linear_path and design.dense_path:
+            paths.append(_dense_path(sites, design, length))
     finally:
         keras.config.set_dtype_policy(previous)
     logits = layers.Add(name="logits", dtype="float32")(paths)
     if design.frequency_bias and not design.linear_path:
         logits = PerSite(0.0, name="site_bias", dtype="float32")(logits)
     return keras.Model({"sites": sites, "prior": prior}, logits, name=design.architecture)
+
+
+def _shortcut(sites: Tensor, design: Design) -> Tensor:
+    """Looks at one row at a time, and learns in a few steps how far to trust its linear prediction."""
+    hidden = layers.Dense(_SHORTCUT_WIDTH, "tanh", name="shortcut_hidden")(sites[:, design.flank : -design.flank])
+    classes = class_count(design.unphased)
+    return layers.Dense(classes, kernel_initializer=output_initializer(design), name="shortcut")(hidden)
+
+
+def _dense_path(sites: Tensor, design: Design, length: int) -> Tensor:
+    """Looks at all rows at once, and learns the haplotypes that no sum of pairwise links describes."""
+    hidden = layers.Dense(design.dense_path, "relu", name="site_mixer")(sites[:, :, -1])
+    hidden = layers.Dropout(_DENSE_DROPOUT, name="mixer_dropout")(hidden)
+    towards_alt = layers.Dense(length, kernel_initializer=output_initializer(design), name="site_unmixer")(hidden)
+    slopes = np.linspace(-1, 1, class_count(design.unphased)).tolist()
+    return keras.ops.stack([slope * towards_alt for slope in slopes], axis=2)
 
 
 class BatchSize:

@@ -34,6 +34,7 @@ class Design(BaseModel):
     # Beyond the papers.
     frequency_bias: bool = True
     linear_path: bool = True
+    dense_path: Annotated[int, Field(ge=0)] = 128  # its hidden units, which read the linear path; 0 for none
     recombine: bool = True
     array_masks: bool = True
 
