@@ -1,0 +1,1 @@
+"""An imputation job, from files to files. `steps` is the way in."""
