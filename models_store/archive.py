@@ -28,7 +28,7 @@ from models_store.bundles import (
     read_bundle,
     require_models,
 )
-from models_store.files import draft_folder, publish, replace_file, verify
+from models_store.files import draft_folder, link_or_copy, publish, replace_file, verify
 from models_store.manifests import PanelManifest, check_panel_name, read_document, scored_bins
 from models_store.panels import (
     ALT_FILE,
@@ -43,7 +43,8 @@ from models_store.panels import (
     panel_lock,
 )
 
-BUNDLE_FILES = (MANIFEST_FILE, WEIGHTS_FILE, SCORES_FILE)
+_WEIGHTS_FOLDER = "weights"
+_OWN_FILES = (MANIFEST_FILE, SCORES_FILE)  # of a bundle. Its weights may be those of other bins too.
 
 
 def export_panel(
@@ -58,12 +59,14 @@ def export_panel(
         bare = [one.model_copy(update={"files": {VARIANTS_FILE: one.files[VARIANTS_FILE]}}) for one in chromosomes]
         manifest = manifest.model_copy(update={"chromosomes": bare, "has_haplotypes": False})
 
-    paths = [*_panel_files(Panel(panel.path, manifest)), *(one.path / name for one in bundles for name in BUNDLE_FILES)]
+    paths = [*_panel_files(Panel(panel.path, manifest)), *(one.path / name for one in bundles for name in _OWN_FILES)]
+    members = {path.relative_to(panel.path).as_posix(): path for path in paths}
+    members |= {_weights_member(bundle): bundle.path / WEIGHTS_FILE for bundle in bundles}
     with draft_folder(destination.parent) as draft:
         with ZipFile(draft / "archive", "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.writestr(PANEL_FILE, manifest.serialise())
-            for path in paths:
-                archive.write(path, path.relative_to(panel.path))
+            for member, path in members.items():
+                archive.write(path, member)
         publish(draft / "archive", destination)
     return bundles
 
@@ -75,6 +78,7 @@ def import_panel(panels_dir: Path, archive_path: Path, name: str | None = None) 
             incoming = _unpack(archive, draft, name)
             _check_panel(incoming)
             bundles = [_unpack_bundle(archive, incoming, path) for path in _bundle_folders(archive, incoming)]
+        shutil.rmtree(draft / _WEIGHTS_FOLDER, ignore_errors=True)
         name = incoming.manifest.name
         with panel_lock(panels_dir, name):
             if installed := find_panel(panels_dir, name):
@@ -96,6 +100,10 @@ def _exported_bundles(panel: Panel, model_ids: Sequence[str] | None, weights_onl
             "haplotypes. Train or name one of those, or export the whole panel."
         )
     return portable
+
+
+def _weights_member(bundle: Bundle) -> str:
+    return f"{_WEIGHTS_FOLDER}/{bundle.manifest.files[WEIGHTS_FILE]}.safetensors"
 
 
 def _panel_files(panel: Panel) -> Iterator[Path]:
@@ -170,10 +178,13 @@ def _bundle_folders(archive: ZipFile, panel: Panel) -> list[Path]:
 
 
 def _unpack_bundle(archive: ZipFile, panel: Panel, path: Path) -> Bundle:
-    for name in BUNDLE_FILES:
+    for name in _OWN_FILES:
         archive.extract((path / name).relative_to(panel.path).as_posix(), panel.path)
     bundle = read_bundle(path)
     manifest = bundle.manifest
+    if not (shared := panel.path / _weights_member(bundle)).exists():
+        archive.extract(_weights_member(bundle), panel.path)
+    link_or_copy(shared, path / WEIGHTS_FILE)
     verify(path, {name: manifest.files[name] for name in (WEIGHTS_FILE, SCORES_FILE)}, f"model {bundle.id}")
     with safe_open(path / WEIGHTS_FILE, "numpy"):
         pass

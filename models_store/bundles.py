@@ -8,7 +8,6 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +19,7 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from genofill.errors import InputError
-from models_store.files import checksums_in, draft_folder, publish
+from models_store.files import checksums_in, draft_folder, link_or_copy, publish
 from models_store.manifests import ModelManifest
 from models_store.panels import Panel
 
@@ -119,9 +118,8 @@ def publish_bundle(
             )
         files = checksums_in(draft)
         if sibling and sibling.manifest.files[WEIGHTS_FILE] == files[WEIGHTS_FILE]:
-            with suppress(OSError):  # not every shared volume has hard links
-                (draft / "link").hardlink_to(sibling.path / WEIGHTS_FILE)
-                (draft / "link").replace(draft / WEIGHTS_FILE)
+            (draft / WEIGHTS_FILE).unlink()
+            link_or_copy(sibling.path / WEIGHTS_FILE, draft / WEIGHTS_FILE)
         stored = manifest.model_copy(update={"files": files}).serialise()
         (draft / MANIFEST_FILE).write_bytes(stored)
         id_ = model_id(manifest, stored)

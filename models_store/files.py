@@ -53,6 +53,13 @@ def replace_file(path: Path, content: bytes) -> None:
         publish(draft / path.name, path)
 
 
+def link_or_copy(source: Path, destination: Path) -> None:
+    try:
+        destination.hardlink_to(source)
+    except OSError:  # not every shared volume has hard links
+        shutil.copyfile(source, destination)
+
+
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

@@ -11,7 +11,7 @@ from genofill.bins import DEFAULT_BINS, MissingRateBin
 from genofill.errors import InputError
 
 ArchitectureName = Literal["mosaic", "stici", "scda"]
-Checksums = dict[str, str]  # file name: SHA-256
+Checksums = dict[str, Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]  # file name: SHA-256
 
 
 def check_panel_name(name: str) -> str:
