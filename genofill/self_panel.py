@@ -42,8 +42,7 @@ _INBRED_HETEROZYGOSITY = 0.1  # as a share of what random mating would give
 
 def complete(calls: Calls, cm: NDArray[np.float64], site: NDArray[np.int32] | None = None) -> Dosages:
     """Return every allele's dosage, phased. Observed alleles are kept, and absent ones are NO_HAPLOTYPE."""
-    known = KNOWN_COUNT[calls].sum(axis=1)
-    frequency = (ALT_COUNT[calls].sum(axis=1) / np.maximum(known, 1)).astype(np.float32)
+    frequency = _frequency(calls)
     sites = TypedSites(np.asarray(cm), frequency, np.arange(len(calls), dtype=np.int32) if site is None else site)
     dosages = np.repeat(np.rint(CERTAIN * frequency).astype(np.uint8)[:, None], 2 * calls.shape[1], axis=1)
     ordered = calls & ~np.uint8(UNPHASED)
@@ -52,6 +51,10 @@ def complete(calls: Calls, cm: NDArray[np.float64], site: NDArray[np.int32] | No
         ordered[:, typed], dosages[:, (2 * typed[:, None] + np.arange(2)).ravel()] = _infer(sites, calls[:, typed])
     alleles = haplotype_alleles(ordered)
     return np.where(alleles == MISSING, dosages, np.array([0, CERTAIN, 0, NO_HAPLOTYPE], np.uint8)[alleles])
+
+
+def _frequency(calls: Calls) -> NDArray[np.float32]:
+    return np.asarray(ALT_COUNT[calls].sum(axis=1) / np.maximum(KNOWN_COUNT[calls].sum(axis=1), 1), np.float32)
 
 
 def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, Dosages]:
@@ -64,6 +67,7 @@ def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, Dosages]:
     phaser.restart(np.where(hidden, hide(observed), observed))
     for n_slots in _BURN_IN:
         phaser.improve(n_slots)
+    sites = replace(sites, frequency=_frequency(phaser.calls[:, :n_sites].T))
     practice = _scene(sites, phaser)
     phaser.calls = observed
     average, best, learned = None, None, None

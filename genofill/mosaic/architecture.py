@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from genofill.bins import MissingRateBin
-from genofill.calls import MISSING, haplotype_alleles, hide
+from genofill.calls import MISSING, Calls, encode, haplotype_alleles, hide
 from genofill.errors import InputError
 from genofill.masks import draw_mask
 from genofill.model import Trained, TrainingTask, Window
@@ -20,6 +20,7 @@ from genofill.reference import Reference
 
 _CORE_ROWS = 32768
 _EXERCISES, _SAMPLES_PER_EXERCISE, _SEARCH_HAPLOTYPES = 12, 24, 6
+_ERROR_RATES = eval(os.environ.get("ERR", "(0, 0, 0, 2e-3)"))
 _CELLS = int(os.environ.get("CELLS", 400_000))
 
 
@@ -32,6 +33,14 @@ def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list
     even = np.linspace(rows.start, rows.stop, -(-len(rows) // most) + 1).astype(int)[1:-1]
     edges = {rows.start, rows.stop, *np.searchsorted(reference.site, reference.site[even]).tolist()}
     return [range(*pair) for pair in pairwise(sorted(edges))]
+
+
+def _with_errors(calls: Calls, rng: np.random.Generator) -> Calls:
+    """Miscall a few alleles in some samples, as real uploads do, so that the model learns to notice and allow for it."""
+    alleles = haplotype_alleles(calls)
+    rates = rng.choice(_ERROR_RATES, calls.shape[1]).repeat(2)
+    alleles ^= (rng.random(alleles.shape, np.float32) < rates) & (alleles < MISSING)
+    return encode(alleles[:, 0::2], alleles[:, 1::2])
 
 
 def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng: np.random.Generator) -> Exercise:
@@ -49,11 +58,11 @@ def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng:
     typed = (span.start + np.flatnonzero(~hidden.all(axis=1))).astype(np.int32)
     reach = flanked(reference, core, typed)
     typed = typed[(typed >= reach.start) & (typed < reach.stop)]
-    given = np.where(hidden, hide(calls), calls)[typed - span.start]
+    given = _with_errors(np.where(hidden, hide(calls), calls)[typed - span.start], rng)
     in_core = hidden[core.start - span.start : core.stop - span.start].repeat(2, axis=1)
     truth = np.where(in_core, haplotype_alleles(panel.calls(core, samples)), MISSING).astype(np.uint8)
     return Exercise(
-        Scene(reference, Window(core=core, rows=typed, calls=given), samples), np.ascontiguousarray(truth.T)
+        Scene(reference, Window(core=core, rows=typed, calls=given), samples), np.ascontiguousarray(truth.T), in_frequency=True
     )
 
 
@@ -81,7 +90,7 @@ def train(task: TrainingTask) -> Iterator[Trained]:
         passes, network = _learn(task.reference, regions, bin_, task.seed)
         weights = {"switch_rate": passes.switch_rate, "mismatch": passes.mismatch, **vars(network)}
         for core in regions:
-            yield Trained(core=core, bin=bin_, config={"slots": passes.n_slots}, weights=weights)
+            yield Trained(core=core, bin=bin_, config={"slots": passes.n_slots, "horizon": passes.horizon}, weights=weights)
 
 
 def load(trained: Trained, reference: Reference) -> Mosaic:
@@ -96,5 +105,5 @@ def load(trained: Trained, reference: Reference) -> Mosaic:
     }
     if {name: values.shape for name, values in weights.items()} != shapes:  # the kernels check no bounds
         raise InputError("This mosaic model's weights have the wrong shapes. Train it again.")
-    passes = Passes(weights.pop("switch_rate"), weights.pop("mismatch"), trained.config["slots"])
+    passes = Passes(weights.pop("switch_rate"), weights.pop("mismatch"), trained.config["slots"], trained.config["horizon"])
     return Mosaic(reference, passes, Network(**weights))

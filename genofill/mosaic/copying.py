@@ -38,7 +38,8 @@ _ONE, _ZERO, _TINY = np.float32(1), np.float32(0), np.float32(1e-14)
 
 # A cell's features: these for each pass, then the shared ones.
 COPIED, PEAK, PER_PASS = 0, 1, 2  # the weight on the minor allele; the heaviest slot's weight
-MAF, DISTANCE, AGREEMENT, N_SHARED = 0, 1, 2, 3  # cM to the typed sites; how well the left fits the right
+MAF, DISTANCE = 0, 1  # cM to the typed sites
+AGREEMENT, SURPRISE, N_SHARED = 2, 3, 4  # how well the left fits the right; how often this target defies its donors
 
 
 @kernel
@@ -132,7 +133,7 @@ def copy_alleles(
             advance(messages, scales, spare, spare, differences, bit, switch, word * WORD + bit + 1, mismatch, share)
         _move(messages, scales, spare, borders, border_scales, word, states, word)
 
-    n_cells = 0
+    n_cells, n_observed, surprise = 0, 0, 0.0
     for word in range(n_words):
         if rows[word * WORD] >= stop:
             break
@@ -179,7 +180,7 @@ def copy_alleles(
                 against = against / (against + mismatch[p] * max(_ONE - against, _ZERO))
                 percent = np.int32(np.float32(CERTAIN) * against + np.float32(0.5))
                 left_out[site] = CERTAIN - percent if alleles[word] >> bit & 1 else percent
-                first += 1
+                first, n_observed, surprise = first + 1, n_observed + 1, surprise + against**8
                 if first == last:
                     continue
 
@@ -232,6 +233,8 @@ def copy_alleles(
                     cell_rows[n_cells] = row
                     n_cells += 1
 
+    for i in range((n_cells + LANES - 1) // LANES):
+        store(features, (i, PER_PASS * n_passes + SURPRISE, 0), (surprise + 1) / (n_observed + 200))
     for i in range(0, len(out), BYTE_LANES):
         store(
             out,

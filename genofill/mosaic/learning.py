@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +16,11 @@ from genofill.mosaic.model import Copier, Passes, Scene, in_shares
 from genofill.mosaic.network import HIDDEN, Network, input_count, to_inputs
 from genofill.simd import LANES
 
-_SWITCH_RATES = (0.1 * 2.0 ** np.arange(13)).astype(np.float32)
-_MISMATCHES = np.array(eval(os.environ.get("MIS", "[1e-4, 2e-3, 3e-2]")), np.float32)
-_MEMORIES = np.array(
-    eval(os.environ.get("MEM", "[1 / 8, 1, 5]")), np.float32
-)  # each pass's switch rate, as a multiple of the best single one
+_SWITCH_RATES, _MISMATCHES = 0.3 * 3.0 ** np.arange(8), eval(os.environ.get("MIS", "(1e-7, 1e-4, 5e-3, 4e-2, 0.15)"))
+_N_PASSES = int(os.environ.get("NP", 3))
 _SLOT_COUNTS = eval(os.environ.get("SLOTS", "(64, 128, 256)"))
-_WORTH_MORE_SLOTS = 0.99  # twice the slots take nearly twice the time
+_HORIZONS = (5, 10, 20, 40, 80, 160, 320)
+_PRICE_OF_SLOTS = 0.015  # twice the slots take nearly twice the time, so they must cut the error by 1%
 _FEWEST_CELLS = 2000
 _EPOCHS = int(os.environ.get("EPOCHS", 12))
 
@@ -30,22 +29,28 @@ _EPOCHS = int(os.environ.get("EPOCHS", 12))
 class Exercise:
     scene: Scene
     truth: NDArray[np.uint8]  # (haplotypes, core rows): REF or ALT where it was hidden, else MISSING or ABSENT
+    in_frequency: bool = False  # whether the reference's frequencies count the hidden alleles
 
 
-def _squared_errors(exercise: Exercise, passes: Passes, targets: range) -> NDArray[np.float64]:
-    """Return each pass's summed error, uncalibrated."""
-    scene, errors = exercise.scene, np.zeros(len(passes.mismatch))
-    copier = Copier(scene, passes)
+def _error_products(exercise: Exercise, passes: Passes, targets: range) -> NDArray[np.float64]:
+    """Return (passes, passes): the summed products of their uncalibrated errors."""
+    scene, n_passes = exercise.scene, len(passes.mismatch)
+    copier, products = Copier(scene, passes), np.zeros((n_passes, n_passes))
     out = np.empty(copier.width, np.uint8)
     for target in targets:
         rows, truth = copier.copy(target, out), exercise.truth[target]
-        copied = _by_cell(copier, len(rows))[:, COPIED : PER_PASS * len(errors) : PER_PASS]
         hidden, minor = _answers(scene, truth, rows)
-        errors += np.square(copied[hidden] - minor[:, None]).sum(axis=0)
+        errors = _by_cell(copier, len(rows))[hidden, COPIED : PER_PASS * n_passes : PER_PASS] - minor[:, None]
         wrong = out[scene.core.start - copier.origin :][: len(truth)] == CERTAIN * (truth != ALT)
         wrong[rows - scene.core.start] = False
-        errors += np.count_nonzero(wrong & (truth < MISSING))
-    return errors
+        products += errors.T @ errors + np.count_nonzero(wrong & (truth < MISSING))
+    return products
+
+
+def _blended_error(products: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The squared error of the best weighted mean of the passes, for each (..., passes, passes)."""
+    steadied = products + np.eye(products.shape[-1]) * (1e-3 * products.max(axis=(-1, -2), keepdims=True) + 1e-9)
+    return np.asarray(1 / np.linalg.inv(steadied).sum(axis=(-1, -2)))
 
 
 def _by_cell(copier: Copier, n_cells: int) -> Floats:
@@ -63,28 +68,35 @@ def _answers(
 
 
 def learn_passes(exercises: Sequence[Exercise], most_haplotypes: int) -> Passes:
-    def errors(rates: Floats, n_slots: int) -> NDArray[np.float64]:
-        passes = Passes(rates, np.full(len(rates), _MISMATCHES[len(_MISMATCHES) // 2]), n_slots)
-        shares = [
-            share
-            for exercise in exercises
-            for share in in_shares(
-                partial(_squared_errors, exercise, passes), min(len(exercise.truth), most_haplotypes)
-            )
-        ]
-        return np.asarray(np.sum(shares, axis=0))
+    """Take the passes that blend best out of a grid, then more slots for as long as they pay."""
 
-    by_rate = errors(_SWITCH_RATES, _SLOT_COUNTS[0])
-    best = _SWITCH_RATES[[np.argmin(by_rate)]]
-    n_slots, error = _SLOT_COUNTS[0], errors(best, _SLOT_COUNTS[0])[0]
-    for more in _SLOT_COUNTS[1:]:
-        with_more = errors(best, more)[0]
-        if os.environ.get("V"):
-            print(best, more, with_more / error)
-        if with_more >= _WORTH_MORE_SLOTS * error:
-            break
-        n_slots, error = more, with_more
-    return Passes(best * _MEMORIES, _MISMATCHES, n_slots)
+    def products(passes: Passes) -> NDArray[np.float64]:
+        counts = [min(len(exercise.truth), most_haplotypes) for exercise in exercises]
+        work = [partial(_error_products, exercise, passes) for exercise in exercises]
+        return np.asarray(np.sum([share for shares in map(in_shares, work, counts) for share in shares], axis=0))
+
+    def error(passes: Passes) -> float:
+        return float(_blended_error(products(passes)))
+
+    rates, mismatches = np.array(list(product(_SWITCH_RATES, _MISMATCHES)), np.float32).T
+    grid = Passes(rates.copy(), mismatches.copy(), _SLOT_COUNTS[len(_SLOT_COUNTS) // 2], _HORIZONS[len(_HORIZONS) // 2])
+    on_grid = products(grid)
+    sets = np.array(list(combinations(range(len(rates)), _N_PASSES)))
+    chosen = sets[np.argmin(_blended_error(on_grid[sets[:, :, None], sets[:, None, :]]))]
+    passes = replace(grid, switch_rate=rates[chosen], mismatch=mismatches[chosen])
+    passes = min((replace(passes, horizon=horizon) for horizon in _HORIZONS), key=error)
+    sizes = [replace(passes, n_slots=n_slots) for n_slots in _SLOT_COUNTS]
+    return min(sizes, key=lambda sized: error(sized) * sized.n_slots**_PRICE_OF_SLOTS)
+
+
+def _leave_out_of_maf(exercise: Exercise, target: int, rows: NDArray[np.int32], copier: Copier) -> None:
+    """Or the network would learn that nobody shares a singleton with its carrier."""
+    scene, first = exercise.scene, target // 2 * 2
+    own = (exercise.truth[first : first + 2, rows - scene.core.start] == ALT).sum(axis=0)
+    n_haplotypes, n_own = len(scene.haplotypes), len(scene.barred(target))
+    others = (scene.frequency[rows] * n_haplotypes - own) / (n_haplotypes - n_own)
+    column, cells = PER_PASS * len(copier.passes.mismatch) + MAF, np.arange(len(rows))
+    copier.features[cells // LANES, column, cells % LANES] = np.minimum(others, 1 - others)
 
 
 def collect_cells(exercise: Exercise, passes: Passes, most: int, seed: int) -> tuple[Floats, NDArray[np.bool_]]:
@@ -96,6 +108,8 @@ def collect_cells(exercise: Exercise, passes: Passes, most: int, seed: int) -> t
         out = np.empty(copier.width, np.uint8)
         for target in targets:
             rows = copier.copy(target, out)
+            if exercise.in_frequency:
+                _leave_out_of_maf(exercise, target, rows, copier)
             to_inputs(copier.features, len(rows), len(passes.mismatch))
             hidden, minor = _answers(exercise.scene, exercise.truth[target], rows)
             kept = np.random.default_rng([seed, target]).permutation(len(minor))[:quota]

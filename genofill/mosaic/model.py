@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from genofill.calls import CERTAIN, NO_CALL, Dosages
 from genofill.model import Window
@@ -30,11 +30,13 @@ class Passes:
     switch_rate: Floats  # (passes,): per cM
     mismatch: Floats  # (passes,): the chance of an allele that differs from the donor's
     n_slots: int
+    horizon: float  # see Selector
 
-    def switch_chances(self, cm: NDArray[np.float64]) -> Floats:
-        """Return (len(cm) + 1, passes) for the interval before each site, and the one after the last."""
-        gaps = np.maximum(np.diff(cm, prepend=-np.inf, append=np.inf), _LEAST_CM)
-        return np.asarray(-np.expm1(-gaps[:, None] * self.switch_rate), np.float32)
+
+def switch_chances(cm: NDArray[np.float64], rates: ArrayLike) -> Floats:
+    """Return (len(cm) + 1, rates) for the interval before each site, and the one after the last."""
+    gaps = np.maximum(np.diff(cm, prepend=-np.inf, append=np.inf), _LEAST_CM)
+    return np.asarray(-np.expm1(-gaps[:, None] * rates), np.float32)
 
 
 def flanked(reference: Reference, core: range, typed_rows: NDArray[np.int32]) -> range:
@@ -75,7 +77,7 @@ class Scene:
         sites = np.minimum(self.rows[:-1], len(self.cm) - 1)
         self.typed_cm = self.cm[sites]
         words = typed_words(panel.alt, self.haplotypes, sites)
-        self.matcher = Matcher(words, len(self.haplotypes), self.typed_cm, reference.maf[sites], self.targets)
+        self.matcher = Matcher(words, len(self.haplotypes), reference.maf[sites], self.targets)
         own = np.full(window.calls.shape[1], -1) if own_samples is None else own_samples
         self._barred = np.searchsorted(self.haplotypes, [2 * own, 2 * own + 2]).T.tolist()
 
@@ -87,8 +89,8 @@ class Copier:
     """One thread's working space."""
 
     def __init__(self, scene: Scene, passes: Passes) -> None:
-        self.scene, self.passes, self.switch = scene, passes, passes.switch_chances(scene.typed_cm)
-        self.selector = Selector(scene.matcher, passes.n_slots)
+        self.scene, self.passes, self.switch = scene, passes, switch_chances(scene.typed_cm, passes.switch_rate)
+        self.selector = Selector(scene.matcher, passes.n_slots, passes.horizon)
         n_words, n_slots = self.selector.slots.donors.shape
         n_passes = len(passes.mismatch)
         self.origin = scene.core.start // BYTE_LANES * BYTE_LANES

@@ -25,9 +25,8 @@ _BLOCK_WORDS, _MARGIN_WORDS = int(os.environ.get("BLOCK", 32)), 16  # at an arra
 _ARRAY_WORD_DIVERSITY = 4.0
 
 _MISMATCH = 512
-_WORST_SIDE = int(float(os.environ.get("CAP", 4)) * _MISMATCH)  # past this, the target has surely switched donor
-_FADE_DIVERSITY = float(os.environ.get("FADE", 15))
-_FADE_CM = float(os.environ.get("FADECM", 1.0))
+_WORST_SIDE = int(float(os.environ.get("CAP", 5)) * _MISMATCH)  # past this, the target has surely switched donor
+_ONE_SIDED = int(float(os.environ.get("ONE", 5)) * _MISMATCH)
 _RANK_BITS = 14
 _BARRED = 0xFF00
 
@@ -42,19 +41,17 @@ class Matcher:
     """What selection shares among all the targets of a window."""
 
     def __init__(
-        self, words: Words, n_donors: int, cm: NDArray[np.float64], maf: NDArray[np.float32], targets: Targets
+        self, words: Words, n_donors: int, maf: NDArray[np.float32], targets: Targets
     ) -> None:
         if targets.alleles.shape[1] != len(words) or n_donors > words.shape[1]:
             raise ValueError(f"{targets.alleles.shape} targets for {n_donors} donors in {words.shape} words")
         self.words, self.n_donors, self.targets = words, n_donors, targets
-        starts = np.arange(0, len(cm), WORD)
-        diversity = np.add.reduceat(2 * maf * (1 - maf), starts)
-        span = np.diff(cm[starts], append=cm[-1])
-        self.fade = (0xFFFF * np.exp(-diversity / _FADE_DIVERSITY - span / _FADE_CM)).astype(np.uint16)
+        # The number of a word's sites at which two haplotypes are expected to differ.
+        self.diversity = (2 * maf * (1 - maf)).reshape(-1, WORD).sum(axis=1)
         self.pooled = n_donors > LARGEST_UNPOOLED
         if self.pooled:
             # Sequence data has far less to tell in a word than an array has, so its blocks are longer.
-            self.stride = int(np.clip(round(_ARRAY_WORD_DIVERSITY / (diversity.mean() + 1e-6)), 1, 8))
+            self.stride = int(np.clip(round(_ARRAY_WORD_DIVERSITY / (self.diversity.mean() + 1e-6)), 1, 8))
             self.orders, self.places = sort_donors(words, n_donors, targets.alleles, targets.known, self.stride)
             self.by_donor = aligned((words.shape[1], round_up(len(words), SHORT_LANES) + SHORT_LANES), np.uint16)
             self.by_donor[:, : len(words)] = words.T
@@ -63,10 +60,11 @@ class Matcher:
 class Selector:
     """One thread's working space. Each `select` overwrites the slots that the last one returned."""
 
-    def __init__(self, matcher: Matcher, n_slots: int) -> None:
+    def __init__(self, matcher: Matcher, n_slots: int, horizon: float) -> None:
+        """`horizon` is the diversity over which a mismatch fades to 1/e."""
         if n_slots % LANES or n_slots > _POOL // 2:
             raise ValueError(f"{n_slots} slots is not a multiple of {LANES} up to {_POOL // 2}")
-        self.matcher = matcher
+        self.matcher, self.fade = matcher, (0xFFFF * np.exp(-matcher.diversity / horizon)).astype(np.uint16)
         shape = len(matcher.words), min(n_slots, max(LANES, (matcher.n_donors - 2) // LANES * LANES))
         self.slots = Slots(aligned(shape, np.int32), aligned(shape, np.uint32))
         if matcher.pooled:
@@ -80,7 +78,7 @@ class Selector:
     def select(self, target: int, barred: range = range(0)) -> Slots:
         """`barred` holds the target's own haplotypes, where they are among the donors."""
         matcher, slots = self.matcher, self.slots
-        word_data = matcher.targets.alleles[target], matcher.targets.known[target], matcher.fade
+        word_data = matcher.targets.alleles[target], matcher.targets.known[target], self.fade
         if matcher.pooled:
             _select_from_pools(
                 matcher.by_donor, matcher.orders, matcher.places[target], matcher.stride, *word_data,
@@ -103,16 +101,17 @@ def _rank(words: Words, alleles: Words, known: Words, fade: Words, n_donors: int
         target, mask, kept = alleles[word], known[word], fade[word]
         for i in range(0, width, SHORT_LANES):
             here = count_bits((load(words, (word, i)) ^ target) & mask) * _MISMATCH
-            left = scale_down(load(side, (i,)), kept) + here
+            left = scale_down(load(side, (i,)), kept)
             store(ranks, (word, i), left)
-            store(side, (i,), minimum(left, _WORST_SIDE))
+            store(side, (i,), minimum(left + here, _WORST_SIDE))
     side[:] = 0
     for word in range(len(alleles) - 1, -1, -1):
         target, mask, kept = alleles[word], known[word], fade[word]
         for i in range(0, width, SHORT_LANES):
             here = count_bits((load(words, (word, i)) ^ target) & mask) * _MISMATCH
-            right = scale_down(load(side, (i,)), kept)
-            store(ranks, (word, i), load(ranks, (word, i)) + right)
+            left, right = load(ranks, (word, i)), scale_down(load(side, (i,)), kept)
+            # A match may end within the word, and then the mismatches after its end cost no more.
+            store(ranks, (word, i), minimum(left + right + here, minimum(left, right) + _ONE_SIDED))
             store(side, (i,), minimum(right + here, _WORST_SIDE))
         for i in range(n_donors, width):
             ranks[word, i] = _BARRED

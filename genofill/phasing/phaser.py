@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from genofill.calls import ALT_COUNT, KNOWN_COUNT, NO_CALL, PLOIDY, UNPHASED, Calls, encode
 from genofill.mosaic.arrays import aligned, round_up
-from genofill.mosaic.model import Passes, in_shares
+from genofill.mosaic.model import in_shares, switch_chances
 from genofill.mosaic.selection import Matcher, Selector
 from genofill.mosaic.words import WORD, Targets, Words, to_bits
 from genofill.phasing.ordering import conform, consensus, observed_in_order
@@ -45,7 +45,7 @@ class _Sampler:
     """One thread's working space."""
 
     def __init__(self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, switch_rate: float) -> None:
-        self.selector = Selector(matcher, n_slots // 2)
+        self.selector = Selector(matcher, n_slots // 2, float(os.environ.get('PH', 25)))
         n_words, n_slots = len(matcher.words), 2 * self.selector.slots.states.shape[1]
         self.states = aligned((n_words, n_slots), np.uint32)
         self.borders = aligned((n_words, n_slots + 2, n_slots), np.float32)
@@ -55,8 +55,7 @@ class _Sampler:
         self.set_rate(switch_rate)
 
     def set_rate(self, switch_rate: float) -> None:
-        passes = Passes(np.array([switch_rate], np.float32), np.array([_MISMATCH], np.float32), 0)
-        self.switch = passes.switch_chances(self.cm).ravel()
+        self.switch = switch_chances(self.cm, [switch_rate]).ravel()
 
     def select(self, sample: int, barred: range) -> None:
         for side, half in enumerate(np.hsplit(self.states, 2)):
@@ -96,7 +95,7 @@ class Phaser:
         return np.ascontiguousarray(by_sample[np.argsort(self.order), : self.n_sites].T)
 
     def _matcher(self, donors: Words, n_donors: int, targets: Targets) -> Matcher:
-        return Matcher(donors, n_donors, self.cm, self.maf, targets)
+        return Matcher(donors, n_donors, self.maf, targets)
 
     def _learn_switch_rate(self, donors: Words, n_donors: int, n_slots: int) -> None:
         """Count the switches that it takes to copy a few of the donors' own samples (stochastic EM)."""
