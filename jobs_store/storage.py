@@ -30,7 +30,7 @@ class Storage:
 
     def free_bytes(self) -> int:
         """What may still be written before the reserve, which keeps the database working, is touched."""
-        return int(shutil.disk_usage(self.root).free - self._reserve)
+        return int(shutil.disk_usage(self.jobs).free - self._reserve)
 
     def require_room(self, size: int) -> None:
         if size >= self.free_bytes():

@@ -43,7 +43,7 @@ def create_app(store: Store) -> FastAPI:
     for module in (submissions, jobs, results, uploads, panels, account, admin):
         app.include_router(module.router, prefix=API, responses=DOCUMENTED)
     app.include_router(health.router)
-    app.include_router(web.router, include_in_schema=False)
+    web.mount(app)
     return app
 
 

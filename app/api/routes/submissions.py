@@ -18,6 +18,7 @@ from app.api.routes.panels import visible_names
 from genofill.errors import InputError
 from jobs_store import jobs, workers
 from jobs_store.vocabulary import JobKind, Queue
+from pipeline import example
 from pipeline.spec import SELF_PANEL, ImputeOptions
 from pipeline.training.spec import TrainOptions
 from worker.broker import wake
@@ -122,8 +123,6 @@ def _plan_imputation(db: Connection, intake: Intake) -> dict[str, Any]:
 
 
 def _plan_example(db: Connection, intake: Intake) -> dict[str, Any]:
-    from pipeline import example
-
     panel = example.install_example(intake.store.files.panels)
     shutil.copyfile(example.EXAMPLE_UPLOAD, intake.path(0))
     intake.form.files.append(FormFile("files", example.EXAMPLE_UPLOAD.name, intake.path(0).stat().st_size))
