@@ -101,7 +101,9 @@ def _quality(work: Workspace, harmonised: Harmonised, checked: Checks) -> Qualit
         call_rate=checked.call_rate,
     )
     actions = harmonised.site_list.group_by("action", "reason").len("count").sort("action", "reason")
-    samples = checked.samples.select("name", "sex", "flags", pl.col("call_rate", "heterozygosity").fill_nan(None))
+    samples = checked.samples.select(
+        "name", "sex", "flags", pl.col("call_rate", "heterozygosity").fill_nan(None).round(5)
+    )
     return Quality(
         outcome="checked",
         summary=summary,

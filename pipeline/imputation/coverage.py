@@ -1,11 +1,13 @@
 """Name the places where a result is weaker than the rest. None of them is left out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 
 from models_store.choice import FREQUENCIES
 from pipeline.imputation.parts import Done
+from pipeline.imputation.plan import Region
 from pipeline.imputation.workspace import typed_within
 from pipeline.quality import Finding
 
@@ -15,26 +17,27 @@ _MOST_NAMED = 5
 
 
 def region_flags(modelled: Sequence[Done]) -> list[list[str]]:
-    gaps = []
-    for one in modelled:
-        chromosome, rows = one.work.cohort.chromosomes[one.region.chromosome], one.region.rows
-        typed = typed_within(chromosome, rows)
-        gaps.append(
-            (typed, np.diff(chromosome.rows[typed.start : typed.stop], prepend=rows.start - 1, append=rows.stop))
-        )
-    usual = np.median([len(one.region.rows) / len(own) for one, (_, own) in zip(modelled, gaps, strict=True)])
-    flags: list[list[str]] = []
-    for one, (typed, own) in zip(modelled, gaps, strict=True):
-        flags.append([])
-        if len(typed) < min(_FEWEST_TYPED, len(one.region.rows)):
-            flags[-1].append(f"few typed sites ({len(typed)})")
-        elif own.max() > max(_LONG_GAP * usual, _LONG_GAP_ROWS):
-            positions = one.work.cohort.chromosomes[one.region.chromosome].typed["position"][typed.start : typed.stop]
-            start, end = [one.region.start, *positions, one.region.end][own.argmax() :][:2]
-            flags[-1].append(f"no typed site between {start} and {end}")
-        if any(choice.model_id == FREQUENCIES for choice in one.region.choices):
-            flags[-1].append("imputed from allele frequencies alone")
-    return flags
+    typed = [_typed_sites(one) for one in modelled]
+    usual_gap = np.median([len(one.region.rows) / (len(own) + 1) for one, own in zip(modelled, typed, strict=True)])
+    longest_gap = max(_LONG_GAP * float(usual_gap), _LONG_GAP_ROWS)
+    return [list(_flags(one.region, own, longest_gap)) for one, own in zip(modelled, typed, strict=True)]
+
+
+def _typed_sites(done: Done) -> pl.DataFrame:
+    chromosome = done.work.cohort.chromosomes[done.region.chromosome]
+    typed = typed_within(chromosome, done.region.rows)
+    return chromosome.typed.slice(typed.start, len(typed))
+
+
+def _flags(region: Region, typed: pl.DataFrame, longest_gap: float) -> Iterator[str]:
+    gaps = np.diff(typed["row"].to_numpy(), prepend=region.start_row - 1, append=region.stop_row)
+    if len(typed) < min(_FEWEST_TYPED, len(region.rows) / 2):
+        yield f"few typed sites ({len(typed)})"
+    elif gaps.max() > longest_gap:
+        start, end = [region.start, *typed["position"], region.end][gaps.argmax() :][:2]
+        yield f"no typed site between {start} and {end}"
+    if any(choice.model_id == FREQUENCIES for choice in region.choices):
+        yield "imputed from allele frequencies alone"
 
 
 def coverage_findings(done: Sequence[Done]) -> list[Finding]:
@@ -55,6 +58,12 @@ def coverage_findings(done: Sequence[Done]) -> list[Finding]:
     if unphased:
         message = f"Imputed genotypes are unphased in {_places(unphased)}, because the model there ignores phase."
         findings.append(Finding(level="info", code="unphased_output", message=message))
+    if blanked := sum(int(one.tally.blanked) for one in done):
+        message = (
+            f"Half calls such as ./1 at sites that were not imputed ({blanked:,}) are written as missing, "
+            "because plink2 refuses a file that has one."
+        )
+        findings.append(Finding(level="info", code="half_calls", message=message))
     return findings
 
 

@@ -6,17 +6,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genofill.calls import ALT_COUNT, KNOWN_COUNT, UNPHASED
-from genofill.genotypes import Chromosome
 from genofill.writers import settle
-from genofill.writers.records import Cells, cells_of
+from genofill.writers.records import Cells
 from pipeline.imputation.hidden_check import COUNT, Measured, r2_of
 from pipeline.imputation.impute import Imputed
+from pipeline.imputation.observed import Observed
 from pipeline.imputation.predictor import Predictor
 
 FEW_SAMPLES = 20  # in a smaller cohort, most sites have no R2 only because nobody carries their rare allele
 _FEWEST_FOR_ER2 = 10
-_CALLS_AT_ONCE = 1 << 20
 _IMPUTED = -1  # in the column "source"; other values index `Lines.observed`
 
 SCHEMA = pl.Schema(
@@ -37,7 +35,8 @@ SCHEMA = pl.Schema(
 class Lines:
     frame: pl.DataFrame  # SCHEMA, in order of position
     imputed: Imputed | None
-    observed: list[Chromosome]
+    observed: list[Observed]
+    blanked: int  # half calls that are written as missing
 
     def cells(self, lines: pl.DataFrame, n_samples: int) -> Cells:
         """Return the cells of some lines that lie near each other."""
@@ -48,26 +47,31 @@ class Lines:
             if len(block) == len(rows) == len(lines):
                 return block
             cells[source == _IMPUTED] = block[rows - rows[0]]
-        for number, chromosome in enumerate(self.observed):
-            cells[source == number] = cells_of(chromosome.stored.take(source_row[source == number]))
+        for number, observed in enumerate(self.observed):
+            own = source == number
+            cells[own] = observed.cells(source_row[own], lines["position"].to_numpy()[own])
         return cells
 
 
 def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured | None) -> Lines:
-    chromosome, region = predictor.chromosome, predictor.region
-    passed = chromosome.passed.variants[slice(*region.passed)]
-    observed = [Chromosome(name=chromosome.name, variants=passed, stored=chromosome.passed.stored)]
-    frames = []
+    chromosome, typed = predictor.chromosome, predictor.typed
+    frames, observed, blanked = [], [], 0
     if imputed and measured:
         frames.append(_imputed_lines(predictor, imputed, measured))
-    elif predictor.typed:
-        stored_row = chromosome.first_stored_row + np.arange(predictor.typed.start, predictor.typed.stop)
+    elif typed:
+        stored_row = chromosome.first_stored_row + np.arange(typed.start, typed.stop)
         variants = _panel_variants(predictor).filter("TYPED").with_columns(stored_row=stored_row)
-        observed.append(Chromosome(name=chromosome.name, variants=variants, stored=chromosome.stored))
-    frames += [_observed_lines(one, number) for number, one in enumerate(observed) if len(one.variants)]
+        observed.append(Observed(variants, chromosome.stored, chromosome.ploidy))
+    if len(passed := chromosome.passed.variants[slice(*predictor.region.passed)]):
+        observed.append(Observed(passed, chromosome.passed.stored, chromosome.ploidy))
+    for source, one in enumerate(observed):
+        share, phased, count = one.survey()
+        flags = {"TYPED": True, "IMPUTED": False, "TYPED_ONLY": True, "written": True, "phased": phased}
+        frames.append(one.variants.with_columns(**_frequencies(share), **flags, source=source, source_row="stored_row"))
+        blanked += count
     frames = [conform(frame) for frame in frames] or [SCHEMA.to_frame()]
     frame = frames[0] if len(frames) == 1 else pl.concat(frames).sort("position", maintain_order=True)
-    return Lines(frame, imputed, observed)
+    return Lines(frame, imputed, observed, blanked)
 
 
 def conform(frame: pl.DataFrame) -> pl.DataFrame:
@@ -121,25 +125,6 @@ def _imputed_lines(predictor: Predictor, imputed: Imputed, measured: Measured) -
         written=written,
         source=_IMPUTED,
         source_row=np.arange(len(variants)),
-    )
-
-
-def _observed_lines(observed: Chromosome, source: int) -> pl.DataFrame:
-    step = max(1, _CALLS_AT_ONCE // observed.stored.n_samples)
-    shares, unphased = [], []
-    for start in range(0, len(observed.variants), step):
-        calls = observed.calls(start, start + step)
-        shares.append(settle.ratio(ALT_COUNT.take(calls).sum(axis=1), KNOWN_COUNT.take(calls).sum(axis=1)))
-        unphased.append(calls.max(axis=1) >= UNPHASED)
-    return observed.variants.with_columns(
-        **_frequencies(np.concatenate(shares)),
-        TYPED=True,
-        IMPUTED=False,
-        TYPED_ONLY=True,
-        phased=~np.concatenate(unphased),
-        written=True,
-        source=source,
-        source_row="stored_row",
     )
 
 

@@ -25,6 +25,7 @@ class Tally:
     filtered: int
     written: int
     filled: int
+    blanked: int
     sites: NDArray[np.float64]  # (points along the genome, MAF bins, N_FIGURES)
     histogram: NDArray[np.int64]
     measured_by_maf: Moments
@@ -52,6 +53,7 @@ def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) 
         filtered=len(frame) - written,
         written=written,
         filled=int(lines.imputed.sums[:, FILLED].sum()) if lines.imputed else 0,
+        blanked=lines.blanked,
         sites=np.stack(sums, axis=1).reshape(n_points, N_MAF_BINS, N_FIGURES),
         histogram=np.bincount(bars, minlength=R2_HISTOGRAM_BARS),
         measured_by_maf=by_maf,

@@ -10,7 +10,7 @@ from genofill.writers.records import CALLED
 
 
 def run(dosages, calls=None, site=None, phased=True, copies=None):
-    """Every row is typed if `calls` are given. Returns (dosages, called, sums), the first two by (row, sample, copy)."""
+    """Every row is typed if `calls` are given. Returns dosages and calls by (row, sample, copy), and sums."""
     dosages = np.array(dosages, np.uint8).reshape(len(dosages), -1)
     n_rows, n_samples = len(dosages), dosages.shape[1] // 2
     rows = settle.Rows(

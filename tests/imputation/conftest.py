@@ -1,0 +1,32 @@
+import pytest
+
+from pipeline.imputation import planning
+from pipeline.spec import InputFile
+from pipeline.training import train
+from pipeline.training.spec import TrainJob, TrainOptions
+from tests.imputation.jobs import ARRAY, REFERENCE, X_REFERENCE, Lab
+from tests.simulate import write_vcf
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    """Has the panel "sim", with mosaic for every missing rate on chromosomes 1 and X."""
+    folder = tmp_path_factory.mktemp("lab")
+    reference = write_vcf(folder / "reference.vcf", REFERENCE, X_REFERENCE)
+    options = TrainOptions(panel="sim", architecture="mosaic", build="GRCh37", missing_rate="0-1")
+    inputs = [InputFile(path=reference, name=reference.name)]
+    (folder / "training").mkdir()
+    train(TrainJob(inputs=inputs, options=options, panels_dir=folder / "panels", work_dir=folder / "training"))
+    return Lab(folder)
+
+
+@pytest.fixture(scope="session")
+def plain(lab):
+    return lab.run(ARRAY)
+
+
+@pytest.fixture
+def small_regions(monkeypatch):
+    """Chromosome 1 becomes six regions of 200 rows."""
+    monkeypatch.setattr(planning, "REGION_ROWS", 100)
+    monkeypatch.setattr(planning, "SELF_REGION_ROWS", 200)
