@@ -45,7 +45,7 @@ class Design(BaseModel):
     l1: Annotated[float, Field(ge=0)] = 0.0
     rsq_loss: bool = False  # True gives STICI-Rsq
     fresh_masks: bool = True  # False hides the same genotypes in every epoch
-    xla: bool = True  # for TensorFlow on a CPU, where it makes STICI six times as fast and SCDA three times as slow
+    xla: bool = True  # for TensorFlow on a CPU, where it makes STICI faster and SCDA slower
     epoch_size: PositiveInt = 3072  # haplotypes or genotypes between two looks at the tuning split
     epochs: PositiveInt = 40  # the most, where there is no time budget
     patience: PositiveInt = 8  # flat epochs before training stops
@@ -65,16 +65,16 @@ _PAPER_STICI = {
     "learning_rate": 5e-4,
     "batch": 4,
 }
-_SCDA = {"width": 32, "dropout": 0.25, "batch": 32, "learning_rate": 1e-3, "l1": 1e-4, "xla": False}
+_SCDA = {"width": 32, "dropout": 0.25, "batch": 32, "l1": 1e-4, "xla": False}
 _PRESETS: dict[tuple[str, str], Mapping[str, Any]] = {
     ("stici", "paper"): _PAPER_STICI,
     ("scda", "compact"): _SCDA,
-    ("scda", "paper"): _SCDA | {"rows_per_model": 6144},
+    ("scda", "paper"): _SCDA | {"rows_per_model": 6144, "learning_rate": 1e-3},
 }
 _NO_ADDITIONS = dict.fromkeys(("frequency_bias", "linear_path", "recombine", "array_masks"), False)
 _PUBLISHED: dict[str, Mapping[str, Any]] = {
     "stici": _NO_ADDITIONS,
-    "scda": _NO_ADDITIONS | {"unphased": True, "fresh_masks": False},
+    "scda": _NO_ADDITIONS | {"unphased": True, "fresh_masks": False, "learning_rate": 1e-3},
 }
 
 
