@@ -33,7 +33,7 @@ class RowScores:
     hidden: NDArray[np.uint16]  # genotypes scored
     error: NDArray[np.float32]  # their summed squared error
     baseline_error: NDArray[np.float32]  # the same for allele frequencies
-    r2: NDArray[np.float16]  # NaN where the hidden genotypes don't vary
+    r2: NDArray[np.float16]  # the share of their variance that is explained; NaN where they don't vary
 
 
 @dataclass(frozen=True, eq=False)

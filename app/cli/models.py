@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from app.cli.options import data_dir_option, json_option
 from app.cli.tables import echo_table
@@ -23,9 +24,8 @@ def command(
 ) -> None:
     """List the models and their held-out scores, or export, import or retire them."""
     if context.invoked_subcommand:
-        context.default_map = {context.invoked_subcommand: {"data_dir": data_dir}}  # given before the subcommand
-        if panel_name:
-            context.default_map[context.invoked_subcommand]["panel_name"] = panel_name
+        if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in context.params):
+            raise click.UsageError(f"Put the options after `{context.invoked_subcommand}`.")
         return
 
     from models_store.bundles import list_bundles, retired_ids

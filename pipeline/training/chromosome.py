@@ -89,7 +89,8 @@ def write_chromosome(
     variants = source.read.typed.select(*VARIANT_SCHEMA).with_columns(cm=cm, frequency=_share(alt, known))
     with (folder / VARIANTS_FILE).open("wb") as file:
         variants.rechunk().write_ipc(file, compression="uncompressed")
-    ploidy = np.where(source.columns >= 0, source.read.ploidy.copies.max(axis=0)[source.columns], 0).astype(np.uint8)
+    copies = source.read.ploidy.copies[np.unique(source.read.ploidy.stretch_of(variants["position"].to_numpy()))]
+    ploidy = np.where(source.columns >= 0, copies.max(axis=0)[source.columns], 0).astype(np.uint8)
     arrays = {"ploidy": ploidy, "learning_frequency": _share(alt - scoring_alt, known - scoring_known)}
     (folder / ARRAYS_FILE).write_bytes(save(arrays))
 

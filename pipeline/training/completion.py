@@ -52,7 +52,6 @@ def completed_calls(
 ) -> Iterator[Calls]:
     """Yield the calls of each of `windows`, phased and with no gaps. Phase is continuous from one to the next."""
 
-
     shared: Calls | None = None  # the previous window's calls around the border
     for core in windows(len(cm), n_samples):
         start, stop = max(0, core.start - FLANK_ROWS), min(len(cm), core.stop + FLANK_ROWS)

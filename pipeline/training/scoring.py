@@ -22,6 +22,7 @@ from models_store.manifests import BinScore, Score
 BLOCK_SITES = 4096  # masks are drawn for one block of sites at a time
 PIECE_ROWS = 1 << 15  # scored at a time
 N_ARRAYS = 5  # the scoring samples are spread over this many arrays, and every site is absent from one at least
+_NO_SPREAD = 1e-5
 
 # What is summed over a row's hidden genotypes. x is the minor allele's dosage, and y its true count.
 _HIDDEN, _ERROR, _BASELINE_ERROR, _WRONG, _X, _Y, _XX, _YY, _XY = range(_N_SUMS := 9)
@@ -56,7 +57,7 @@ class Scorer:
             hidden=sums[_HIDDEN].astype(np.uint16),
             error=sums[_ERROR].astype(np.float32),
             baseline_error=sums[_BASELINE_ERROR].astype(np.float32),
-            r2=_r2(sums).astype(np.float16),
+            r2=_explained(sums).astype(np.float16),
         )
         return BinScore(**_summarise(sums).model_dump(), by_maf=by_maf), rows
 
@@ -139,25 +140,28 @@ def _sums(
     return np.stack([part.sum(axis=1, dtype=np.float64) for part in parts])
 
 
-def _r2(sums: NDArray[np.float64]) -> NDArray[np.float64]:
-    """NaN where the truth doesn't vary, and 0 where only the prediction doesn't."""
-    n = np.maximum(sums[_HIDDEN], 1)
-    xx, yy, xy = (
-        sums[product] - sums[a] * sums[b] / n for product, a, b in [(_XX, _X, _X), (_YY, _Y, _Y), (_XY, _X, _Y)]
-    )
-    explained = np.where(xx > 1e-5, xy**2 / np.maximum(xx * yy, 1e-12), 0)
-    return np.where(yy > 1e-5, np.minimum(explained, 1), np.nan)
+def _spread(sums: NDArray[np.float64], product: int, one: int, other: int) -> NDArray[np.float64]:
+    return np.asarray(sums[product] - sums[one] * sums[other] / np.maximum(sums[_HIDDEN], 1))
+
+
+def _explained(sums: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The share of each row's variance that the dosages explain, or NaN where the truth doesn't vary.
+
+    A correlation would flatter rare sites: one carrier with a dosage of 0.05, among zeros, correlates perfectly.
+    """
+    variance = _spread(sums, _YY, _Y, _Y)
+    return np.where(variance > _NO_SPREAD, np.maximum(0, 1 - sums[_ERROR] / np.maximum(variance, _NO_SPREAD)), np.nan)
 
 
 def _summarise(sums: NDArray[np.float64]) -> Score:
     total = sums.sum(axis=1)
     if not (hidden := int(total[_HIDDEN])):
         return Score(hidden=0, mse=None, baseline_mse=None, error_rate=None, r2=None)
-    r2 = float(_r2(total))
+    xx, yy, xy = _spread(total, _XX, _X, _X), _spread(total, _YY, _Y, _Y), _spread(total, _XY, _X, _Y)
     return Score(
         hidden=hidden,
         mse=total[_ERROR] / hidden,
         baseline_mse=total[_BASELINE_ERROR] / hidden,
         error_rate=total[_WRONG] / hidden,
-        r2=None if np.isnan(r2) else r2,
+        r2=None if yy <= _NO_SPREAD else 0 if xx <= _NO_SPREAD else float(xy**2 / (xx * yy)),
     )
