@@ -88,7 +88,7 @@ def match(upload: pl.DataFrame, panel: pl.DataFrame) -> Match:
     record = np.cumsum(np.diff(upload["record"].to_numpy().astype(np.int64), prepend=-1) != 0) - 1
     snvs = _match_snvs(record, is_snv, ref, alt, *(one[both_snvs] for one in (variant, row, panel_ref, panel_alt)))
 
-    rest = np.flatnonzero(~both_snvs)
+    rest, is_joined = np.flatnonzero(~both_snvs), np.bincount(record)[record] > 1
     pairs = zip(
         variant[rest].tolist(), row[rest].tolist(), ours[variant[rest]].rows(), theirs[rest].rows(), strict=True
     )
@@ -96,7 +96,7 @@ def match(upload: pl.DataFrame, panel: pl.DataFrame) -> Match:
         (index, row, take, False, doubt, len(upload) + index, answer)
         for (index, alleles), group in groupby(pairs, lambda pair: (pair[0], pair[2]))
         for row, take, doubt, answer in _match_other(
-            _Alleles(*alleles), {pair[1]: _Alleles(*pair[3]) for pair in group}, sizes[index] == 1
+            _Alleles(*alleles), {pair[1]: _Alleles(*pair[3]) for pair in group}, sizes[index] == 1, is_joined[index]
         )
     ]
     return Match(np.concatenate([snvs, np.array(others, PLACEMENT)]), sizes > 0, len(snvs))
@@ -171,11 +171,15 @@ def _match_snvs(
     return np.concatenate(found)
 
 
-def _match_other(ours: _Alleles, panel: dict[int, _Alleles], is_only_row: bool) -> list[tuple[int, int, int, int]]:
+def _match_other(
+    ours: _Alleles, panel: dict[int, _Alleles], is_only_row: bool, is_joined: bool
+) -> list[tuple[int, int, int, int]]:
     """Return (row, take, doubt, answer) for indels, symbolic alleles, and alleles that are not bases."""
     same = [row for row, theirs in panel.items() if ours.fits(theirs)]
     same = [row for row in same if panel[row].end == ours.end] or same
     swapped = [row for row, theirs in panel.items() if _Alleles(ours.alt, ours.ref, ours.end).fits(theirs)]
+    if is_joined:  # tools swap only biallelic records
+        swapped = []
     if ours.is_indel and swapped:
         return [(row, TAKE_ALT, INDEL_SWAP, 0) for row in same[:1]] + [(swapped[0], TAKE_REF, INDEL_SWAP, 1)]
     if len(same + swapped) == 1 or (same and not ours.is_symbolic):

@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 SEX_CHROMOSOMES = ("X", "Y", "MT")
 
 _ERROR_HETS = 0.03  # a man's X may look this heterozygous from errors alone
-_MALE_BELOW, _FEMALE_ABOVE = 0.2, 0.5  # heterozygosity on X, as a share of what a woman would have
+_MALE_BELOW, _FEMALE_ABOVE = 0.1, 0.5  # heterozygosity on X, as a share of what a woman would have
 _OUTBRED = 0.4
 _ENOUGH_HETS = 25
 LONGEST_RUN = 10_000_000  # anyone may be homozygous over a shorter stretch
@@ -72,7 +72,8 @@ def infer_sex(chromosomes: list[Counted], n_samples: int, is_human: bool) -> lis
         outbred = np.where(is_measured, elsewhere["het"] / np.maximum(expected_elsewhere, 1), float(is_human))
         expected = x.expected_het * counts["diploid"] * np.minimum(outbred, 1)
         is_telling = ~is_haploid & (outbred > _OUTBRED) & (expected >= _ENOUGH_HETS)
-        male |= is_telling & (counts["het"] < _MALE_BELOW * expected)
+        # A file that writes its men as haploid has said that the others are not.
+        male |= is_telling & (not male.any()) & (counts["het"] < _MALE_BELOW * expected)
         female = (female | is_telling & (counts["het"] > _FEMALE_ABOVE * expected)) & ~male
     return [Sex.MALE if m else Sex.FEMALE if f else Sex.UNKNOWN for m, f in zip(male, female, strict=True)]
 

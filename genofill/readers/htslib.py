@@ -61,7 +61,7 @@ def record_calls(record: Any, alts: list[str], part: Part, place: str) -> Calls:
             "diploid calls can be imputed. Remove the polyploid calls, or call the samples as diploid."
         )
     raise InputError(
-        f"{place}: sample {sample} has the allele number {called.max()}, which doesn't exist, as ALT is "
+        f"{place}: sample {sample} has an allele number that doesn't exist, as ALT is "
         f"{shown(','.join(alts))}. Correct or remove the record."
     )
 
@@ -94,7 +94,12 @@ def split_alleles(alleles: NDArray[np.int16], n_listed: int, n_real: int, keeps_
     for sample in range(len(alleles)):
         one = alleles[sample, 0]
         two = alleles[sample, 1] if ploidy > 1 else _NO_SUCH_COPY
-        if max(one, two) > n_listed or (ploidy > 2 and alleles[sample, 2] != _NO_SUCH_COPY):
+        # cyvcf2 wraps a huge allele number round to a negative one.
+        if (
+            max(one, two) > n_listed
+            or min(one, two) < _NO_SUCH_COPY
+            or (ploidy > 2 and alleles[sample, 2] != _NO_SUCH_COPY)
+        ):
             return sample
         ordered = keeps_phase and alleles[sample, ploidy] != 0
         for row in range(len(calls)):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from genofill.calls import ALT, MISSING, REF, Calls, encode
 from genofill.errors import InputError
-from genofill.genotypes import NO_ALT, Sex
+from genofill.genotypes import NO_ALT, UNNAMED_REF, Sex
 from genofill.progress import Progress, Report
 from genofill.readers.part import BLOCK_CALLS, Part, info_columns, with_positions
 from genofill.readers.sample_sheet import sex_of
@@ -168,7 +168,8 @@ def _without_blank_alleles(
     for seen, blank in ((REF, no_alt & ~no_ref), (ALT, no_ref)):
         rows = np.repeat(blank, n_alts)
         calls[rows] = np.where(calls[rows] == encode(seen, seen), encode(REF, REF), encode(MISSING, MISSING))
+    lacks_ref, lacks_alt = pl.Series(no_ref), pl.Series(no_alt)
     return records.with_columns(
-        ref=pl.when(no_ref & no_alt).then(pl.lit("N")).when(no_ref).then("alt").otherwise("ref"),
-        alt=pl.when(no_ref | no_alt).then(pl.lit(NO_ALT)).otherwise("alt"),
+        ref=pl.when(lacks_ref & lacks_alt).then(pl.lit(UNNAMED_REF)).when(lacks_ref).then("alt").otherwise("ref"),
+        alt=pl.when(lacks_ref | lacks_alt).then(pl.lit(NO_ALT)).otherwise("alt"),
     ), calls

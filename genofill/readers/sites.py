@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from genofill.call_file import CallFile
 from genofill.calls import ALT, ALT_COUNT, PLOIDY, UNPHASED, Calls, first_allele, second_allele
-from genofill.genotypes import NO_ALT
 
 
 def with_sites(variants: pl.DataFrame, stored: CallFile) -> pl.DataFrame:
@@ -36,7 +35,7 @@ def _leaders(rows: list[tuple[int, str, str, int | None, int]], stored: CallFile
     if rows[0][0] == rows[-1][0]:
         return leader
     calls = [stored.read(row[-1], row[-1] + 1)[0] for row in rows]
-    for index, (record, ref, alt, end, _) in enumerate(rows[1:], 1):
+    for index, (record, ref, *_) in enumerate(rows[1:], 1):
         if record == rows[index - 1][0]:
             leader[index] = leader[index - 1]
             continue
@@ -44,10 +43,9 @@ def _leaders(rows: list[tuple[int, str, str, int | None, int]], stored: CallFile
         own = [other for other in range(index, len(rows)) if rows[other][0] == record]
         for site in np.unique(leader[:index]):
             members = np.flatnonzero(leader[:index] == site).tolist()
-            if alt == NO_ALT or any(rows[member][1:4] == (ref, alt, end) for member in members):
-                continue  # a duplicate, not another allele
+            repeats = any(rows[one][1:4] == rows[other][1:4] for one in own for other in members)
             one_base = all(rows[row][1] == ref and len(ref + rows[row][2]) == 2 for row in members + own)
-            if one_base or all(_exclusive(calls[one], calls[other]) for one in own for other in members):
+            if repeats or one_base or all(_exclusive(calls[one], calls[other]) for one in own for other in members):
                 leader[index] = site
                 break
     return leader

@@ -49,7 +49,7 @@ class Source:
             while _peek(stream, 2) == _GZIP:
                 layers += 1
                 limits.NESTING.check(layers, self.name)
-                stream = stack.enter_context(cast(BinaryIO, igzip.IGzipFile(fileobj=stream)))  # type: ignore[no-untyped-call]
+                stream = stack.enter_context(cast(BinaryIO, igzip.IGzipFile(mode="rb", fileobj=stream)))  # type: ignore[no-untyped-call]
             yield stream
 
     def head(self) -> bytes:
