@@ -13,6 +13,7 @@ from pipeline.quality import SampleQuality
 SITES_FILE, SAMPLES_FILE, EXCLUDED_FILE = "sites.tsv.gz", "samples.tsv", "excluded.tsv"
 SITE_CHECKS = ("call_rate", "hwe_p", "flag")
 
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _FIGURES = {"af": "AF", "maf": "MAF", "r2": "R2", "er2": "ER2", "held_out_r2": "HELD_OUT_R2", "panel_af": "panel_af"}
 _SITE_COLUMNS = ("chromosome", "position", "id", "ref", "alt", "status", *_FIGURES, *SITE_CHECKS)
 SITES_HEADER = bgzf.compress(("\t".join(_SITE_COLUMNS) + "\n").encode())
@@ -21,7 +22,8 @@ SITES_HEADER = bgzf.compress(("\t".join(_SITE_COLUMNS) + "\n").encode())
 def to_tsv(table: pl.DataFrame, with_header: bool = True) -> bytes:
     """A spreadsheet would run text that begins like a formula, so such text gets an apostrophe before it."""
     text = BytesIO()
-    safe = table.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1"))
+    risky = [column for column in table if column.dtype == pl.String and column.str.contains(_FORMULA).any()]
+    safe = table.with_columns(column.str.replace(_FORMULA, "'$0") for column in risky)
     safe.write_csv(text, separator="\t", null_value="NA", include_header=with_header)
     return text.getvalue()
 
