@@ -85,7 +85,7 @@ class Attempt:
     def _note(self, progress: Progress) -> None:
         self._progress = progress
         if progress.total:
-            self._fraction = min(1, max(0, progress.done / progress.total))
+            self._fraction = min(1, max(self._fraction, progress.done / progress.total))
         if progress.message:
             self._lines.append(progress.message)
 

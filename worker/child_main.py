@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -26,6 +27,7 @@ BUG = "The job hit a fault in genofill ({}). Give its id to an admin; the server
 
 def main(descriptor: int) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # systemd sends it to us too, but the worker decides when we stop
     with suppress(OSError):  # when memory runs out, Linux should kill this process and not the server
         Path("/proc/self/oom_score_adj").write_text("1000")
     parent, sending = Connection(descriptor), threading.Lock()

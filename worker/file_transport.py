@@ -5,7 +5,6 @@ import select
 import time
 import uuid
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -43,14 +42,14 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
 class Transport(filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
 
-    @cached_property
-    def _bell(self) -> int:
-        return Bell(Path(self.client.transport_options["data_folder_in"], BELL)).listen()
+    _bell: int | None = None  # a publisher must not listen, or rings would pile up unheard
 
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
         try:
             self.cycle.get(self._deliver)
         except Empty:
+            if self._bell is None:
+                self._bell = Bell(Path(self.client.transport_options["data_folder_in"], BELL)).listen()
             # Celery calls again at once, having looked for signals.
             if select.select([self._bell], [], [], POLL_SECONDS)[0]:
                 heard(self._bell)
@@ -58,5 +57,6 @@ class Transport(filesystem.Transport):  # type: ignore[misc]
 
     def close_connection(self, connection: Any) -> None:
         super().close_connection(connection)
-        if (descriptor := vars(self).pop("_bell", None)) is not None:
-            os.close(descriptor)
+        if self._bell is not None:
+            os.close(self._bell)
+            self._bell = None

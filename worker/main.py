@@ -16,10 +16,11 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from sqlalchemy.exc import OperationalError
 
+from genofill.errors import InputError
 from genofill.neural.hardware import device
 from jobs_store.store import Store
 from jobs_store.vocabulary import Queue
-from jobs_store.workers import WorkerProfile
+from jobs_store.workers import WorkerProfile, alive
 from worker.broker import WAKE, celery_app, wake
 from worker.runner import Runner
 
@@ -69,6 +70,12 @@ def run_worker(store: Store, queues: Sequence[Queue], threads: int, embedded: bo
         with suppress(OperationalError):
             runner.close()
         log.info("worker stopped", worker=profile.name)
+
+
+def require_live_worker(store: Store) -> None:
+    with store.read() as db:
+        if not any(worker.name.rpartition("-")[0] == socket.gethostname() for worker in alive(db)):
+            raise InputError("No worker on this machine has checked in lately.")
 
 
 def _sweep(runner: Runner, stopped: threading.Event, seconds: float) -> None:

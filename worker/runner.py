@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
 from sqlalchemy import Connection
@@ -29,7 +30,7 @@ class Runner:
         self._stop_by = math.inf
 
     def drain(self) -> None:
-        with self._busy:
+        with self._busy, suppress(OperationalError):  # a sweep comes back to it when the database does
             with self._store.write(durable=False) as db:
                 lease = self._claim(db)
             while lease:
@@ -82,7 +83,8 @@ class Runner:
             if attempt.ends_job:
                 self._store.job_ended.ring(job_id)
                 log.info("job ended", job_id=job_id, failed=attempt.failed)
-                jobs.tidy(self._store, job_id)
+                with suppress(OperationalError):  # housekeeping will do it
+                    jobs.tidy(self._store, job_id)
         if self._stop_by == math.inf:
             self._child.ensure_running()  # so that a replacement is warm before the next job comes
         return following

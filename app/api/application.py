@@ -19,7 +19,8 @@ from app.api.routes import account, admin, health, jobs, panels, results, submis
 from app.api.watcher import Watcher
 from jobs_store.housekeeping import keep_house
 from jobs_store.store import Store
-from worker.broker import celery_app
+from jobs_store.vocabulary import Queue
+from worker.broker import celery_app, wake
 
 MAX_JSON_BYTES = 1 << 18
 
@@ -34,14 +35,14 @@ def create_app(store: Store) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=_lifespan,
-        max_body_size=MAX_JSON_BYTES,
     )
     app.state.context = Context(store, celery_app(store), Watcher(store.job_ended))
     handle_errors(app)
     app.add_middleware(Gate, store=store)
     app.add_middleware(Observer)
+    # The limit is not the app's, where it would turn the gate's 401 for a large upload into a 413.
     for module in (submissions, jobs, results, uploads, panels, account, admin):
-        app.include_router(module.router, prefix=API, responses=DOCUMENTED)
+        app.include_router(module.router, prefix=API, responses=DOCUMENTED, max_body_size=MAX_JSON_BYTES)
     app.include_router(health.router)
     web.mount(app)
     return app
@@ -50,6 +51,7 @@ def create_app(store: Store) -> FastAPI:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context: Context = app.state.context
+    await run_in_threadpool(wake, context.celery, Queue.CPU, "")  # connects, so that the first job need not
     housekeeper = asyncio.create_task(_keep_house(context.store))
     with context.watcher.listening():
         yield

@@ -55,21 +55,22 @@ def declared_size(request: Request) -> int:
 
 async def pour(request: Request, write: Callable[[bytes], object], limit: int, too_large: str) -> None:
     """Hand a body to `write`, piece by piece."""
-    received = 0
-    async for piece in _until_stalled(request.stream()):
+    received, pieces = 0, request.stream()
+    while piece := await _next_piece(pieces):
         received += len(piece)
         if received > limit:
             raise TooLarge(too_large)
         if received <= INLINE_BYTES:
             write(piece)
         else:
+            request.app.state.context.store.files.require_room(len(piece))  # other uploads fill the disk too
             await run_in_threadpool(write, piece)
 
 
-async def _until_stalled(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+async def _next_piece(pieces: AsyncIterator[bytes]) -> bytes:
     try:
-        while piece := await asyncio.wait_for(anext(pieces, b""), STALL_SECONDS):
-            yield piece
+        async with asyncio.timeout(STALL_SECONDS):
+            return await anext(pieces, b"")
     except TimeoutError:
         raise HTTPException(408, f"Nothing arrived for {STALL_SECONDS} seconds.") from None
 

@@ -118,7 +118,7 @@ async def receiving(request: Request, store: Store, caller: Caller, has_form: bo
 
 def documented_form(options: type[BaseModel] | None, texts: Mapping[str, str], *sources: Source) -> dict[str, Any]:
     """Describe, for OpenAPI, a body that FastAPI never sees."""
-    schema = options.model_json_schema() if options else {"type": "object", "properties": {}}
+    schema: dict[str, Any] = options.model_json_schema() if options else {"type": "object", "properties": {}}
     extra: dict[str, Any] = {}
     for source in sources:
         binary = {"type": "string", "format": "binary", "contentMediaType": "application/octet-stream"}

@@ -1,8 +1,6 @@
 """Runs the API on uvicorn."""
 
-import errno
 import math
-import os
 import socket
 
 import uvicorn
@@ -36,5 +34,4 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno in errno.errorcode else error.strerror
-        raise InputError(f"Can't listen on {host}:{port}: {cause}. Choose another --host or --port.") from None
+        raise InputError(f"Can't listen on {host}:{port}: {error.strerror}. Choose another --host or --port.") from None

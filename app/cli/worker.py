@@ -25,10 +25,14 @@ from jobs_store.vocabulary import Queue
     show_envvar=True,
     help="How many threads a task may use.  [default: one for each core]",
 )
+@click.option("--check", is_flag=True, help="Start nothing, and fail unless a worker on this machine is alive.")
 @click.option("--embedded", is_flag=True, hidden=True, help="Stop when stdin closes.")
-def command(data_dir: Path, queues: tuple[str, ...], threads: int | None, embedded: bool) -> None:
+def command(data_dir: Path, queues: tuple[str, ...], threads: int | None, check: bool, embedded: bool) -> None:
     """Start one more worker."""
     from jobs_store.store import open_store
-    from worker.main import run_worker
+    from worker.main import require_live_worker, run_worker
 
-    run_worker(open_store(data_dir), [Queue(name) for name in queues], threads or thread_count(), embedded)
+    if check:
+        require_live_worker(open_store(data_dir))
+    else:
+        run_worker(open_store(data_dir), [Queue(name) for name in queues], threads or thread_count(), embedded)

@@ -34,12 +34,16 @@ def download(request: Request, server: Server, caller: SignedIn, job_id: str, na
     if file is None:
         raise NotFound(f"The job has no such file. {job.error or 'Its `files` field lists them.'}")
     path = server.store.files.jobs / job_id / job.result_folder / file.name
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        raise NotFound("The file is no longer on the server's disk. Run the job again.") from None
     if request.method == "GET":
         with server.store.write(durable=False) as db:
             audit.record(db, caller.actor, "job.download", f"{job_id}/{name}")
     return Download(
         path,
-        stat_result=path.stat(),
+        stat_result=status,
         filename=name,
         media_type=MEDIA_TYPES.get(name, "application/octet-stream"),
         content_disposition_type="inline" if name == REPORT_FILE else "attachment",

@@ -4,7 +4,8 @@ import base64
 import fcntl
 import os
 from email.utils import formatdate
-from typing import Annotated
+from functools import partial
+from typing import Annotated, BinaryIO
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -99,12 +100,16 @@ async def append_to_upload(
             raise Conflict(f"The upload is at byte {file.tell()}, not {upload_offset}.")
         left = upload.size - upload_offset
         server.store.files.require_room(min(left, declared_size(request) or left))
-        await pour(request, file.write, left, "That is more than the Upload-Length.")
-        file.flush()
+        await pour(request, partial(_append, file), left, "That is more than the Upload-Length.")
         await run_in_threadpool(os.fsync, file)
         offset = file.tell()
     expires_at = await run_in_threadpool(uploads.keep_alive, server.store, upload.id)
     return _reply(204, upload_offset=offset, upload_expires=formatdate(expires_at, usegmt=True))
+
+
+def _append(file: BinaryIO, piece: bytes) -> None:
+    file.write(piece)
+    file.flush()  # HEAD reads the offset from the file's length
 
 
 @router.delete("/{upload_id}", status_code=204, dependencies=TUS)

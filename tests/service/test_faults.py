@@ -1,0 +1,159 @@
+"""Whatever breaks, an accepted job ends exactly once, with the right result or a clear error, and the next one runs."""
+
+import os
+import subprocess
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+from jobs_store.vocabulary import Queue
+from tests.service.cases import API, CHROMOSOMES, PANEL, child_of, files_of, hold_midway, starts
+from tests.service.conftest import QUICK
+from tests.service.servers import Server, until
+from worker.broker import celery_app, wake
+
+
+def repeated_tasks(server, job_id):
+    return [name for name, count in Counter(name for name, *_ in starts(server, job_id)).items() if count > 1]
+
+
+def test_killing_the_api_loses_nothing(lab, case):
+    job_id, child = hold_midway(lab, case, lab.api)
+    queued = lab.submit(case.small, panel=PANEL)
+    lab.kill()
+    lab.start()
+    case.check(lab, job_id, case.large)
+    case.check(lab, queued, case.small)
+    assert not child.is_running()  # the old embedded worker went with its server
+    assert len(repeated_tasks(lab, job_id)) == 1
+    assert lab.log.count("Admin token") == 1
+
+
+def test_killing_a_worker_repeats_only_its_task(lab, case):
+    job_id, child = hold_midway(lab, case, lab.api)
+    child.parent().kill()
+    case.check(lab, job_id, case.large)
+    assert len(repeated_tasks(lab, job_id)) == 1
+    assert repeated_tasks(lab, job_id) != ["prepare"]
+    if child.is_running():
+        child.resume()
+    until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+    case.run(lab)
+
+
+def test_a_worker_that_wakes_after_losing_its_lease_changes_nothing(lab, case):
+    child = child_of(lab.api)
+    child.suspend()
+    job_id = lab.submit(case.large, panel=PANEL)
+    until(lambda: starts(lab, job_id))
+    with lab.store.write():  # so that it is not frozen in the middle of a transaction
+        child.parent().suspend()
+        until(lambda: child.parent().status() == psutil.STATUS_STOPPED)
+    stale = child.parent()
+    other = lab.start_worker()
+    job = case.check(lab, job_id, case.large)
+    other.stop()
+    child.resume()
+    until(lambda: list((lab.data_dir / "jobs" / job_id).glob("work-*/prepared/plan.json")))
+    stale.resume()
+    case.run(lab)
+    assert case.check(lab, job_id, case.large) == job
+    assert len(files_of(lab, job_id)) == 2
+
+
+def test_a_silent_task_keeps_its_lease(lab, case):
+    """As a first job is while Numba compiles."""
+    job_id, child = hold_midway(lab, case, lab.api)
+    time.sleep(QUICK["lease_seconds"] + 1)
+    child.resume()
+    case.check(lab, job_id, case.large)
+    assert repeated_tasks(lab, job_id) == []
+
+
+def test_a_message_that_comes_twice_does_nothing(lab, case):
+    job_id, child = hold_midway(lab, case, lab.api)
+    with celery_app(lab.store) as celery:
+        wake(celery, Queue.CPU, job_id)
+        child.resume()
+        case.check(lab, job_id, case.large)
+        wake(celery, Queue.CPU, job_id)
+    case.run(lab)
+    assert len(starts(lab, job_id)) == 2 + CHROMOSOMES
+
+
+def test_a_task_that_is_killed_three_times_fails_its_job(lab, case):
+    """This is how Linux ends a process when memory runs out."""
+    job_id, child = hold_midway(lab, case, lab.api)
+    for crashes in (1, 2, 3):
+        child.kill()
+        until(lambda: sum("interrupted" in line for line in lab.job_log(job_id)) == crashes)  # noqa: B023
+        child = child_of(lab.api)
+    error = lab.wait(job_id, "failed")["error"]
+    assert "3 times" in error
+    assert "memory" in error
+    case.run(lab)
+
+
+@pytest.fixture(scope="module")
+def cluster(shared, case, tmp_path_factory):
+    with closing(Server(tmp_path_factory.mktemp("cluster"), **shared(), **QUICK, log_level="debug")) as server:
+        yield case.install(server).start()
+
+
+def test_killing_redis_stops_no_job(cluster, redis, case):
+    job_id, child = hold_midway(cluster, case, cluster.api)
+    redis.close()
+    try:
+        child.resume()
+        case.check(cluster, job_id, case.large)
+        case.run(cluster)
+        assert "broker unreachable" in cluster.log
+    finally:
+        redis.start()
+    later = case.run(cluster)["id"]
+    until(lambda: f'{later}", "event": "woken"' in cluster.log)
+
+
+def test_a_job_outlives_a_restart_of_postgresql(cluster, postgres, case):
+    job_id, child = hold_midway(cluster, case, cluster.api)
+    postgres.stop()
+    try:
+        child.resume()
+        assert cluster.client().get(f"{API}/jobs/{job_id}").status_code == 503
+        assert cluster.client(None).get("/readyz").json()["checks"]["database"] is False
+        assert cluster.client(None).get("/healthz").status_code == 200
+        until(lambda: f'{job_id}", "event": "database unreachable"' in cluster.log)
+    finally:
+        postgres.start()
+    case.check(cluster, job_id, case.large)
+    case.run(cluster)
+
+
+def small_disk(folder):
+    """A command prefix that gives its process 40 MB of its own at `folder`."""
+    return ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=40m tmpfs "$0" && exec "$@"', str(folder)]
+
+
+def test_a_full_disk_fails_the_job_and_refuses_new_ones_until_there_is_room(case, tmp_path):
+    jobs_dir = tmp_path / "data" / "jobs"
+    jobs_dir.mkdir(parents=True)
+    if os.uname().sysname != "Linux" or subprocess.run([*small_disk(jobs_dir), "true"], check=False).returncode:
+        pytest.skip("this system does not let a process mount a disk of its own")
+    with closing(Server(tmp_path, launcher=small_disk(jobs_dir), **QUICK)) as server:
+        case.install(server).start()
+        job_id, child = hold_midway(server, case, server.api)
+        filler = Path(f"/proc/{server.api.pid}/root{jobs_dir}/filler")
+        with pytest.raises(OSError, match="No space"):
+            filler.write_bytes(bytes(50 << 20))
+        refused = server.client().post(f"{API}/jobs", files={"files": ("a", b"calls")}, data={"panel": PANEL})
+        assert refused.status_code == 507
+        assert server.client(None).get("/readyz").json()["checks"]["disk"] is False
+        child.resume()
+        job = server.wait(job_id, "failed")
+        assert ("disk filled up" in job["error"], job["files"]) == (True, [])
+        filler.unlink()
+        case.run(server)
