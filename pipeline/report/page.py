@@ -5,7 +5,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pipeline.quality import Quality
-from pipeline.report import genome_plot, plots, verdict, words
+from pipeline.report import genome_plot, plots, sample_plot, verdict, words
 from pipeline.report.methods import describe_methods
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -46,7 +46,7 @@ def write_report(quality: Quality, path: Path) -> None:
         along_genome=genome_plot.along_genome(quality),
         measured_by_maf=plots.measured_by_maf(quality),
         frequencies=plots.frequencies(quality),
-        sample_plot=plots.samples(quality),
+        sample_plot=sample_plot.by_sample(quality),
         checksums=_checksums(quality),
     )
     path.write_text(page, encoding="utf-8")

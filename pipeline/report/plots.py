@@ -1,16 +1,12 @@
-"""The report's charts. Each is None if the job has nothing to draw in it."""
+"""The charts of sites. Each is None if the job has nothing to draw in it."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from statistics import median
 
-from pipeline.quality import FREQUENCY_CELLS, Quality, SampleQuality
-from pipeline.report.chart import UNIT, Chart, Label, Mark, Point, Scale, box, dots, line
-from pipeline.report.words import R2, clip, count, decimal, maf_label
+from pipeline.quality import FREQUENCY_CELLS, Quality
+from pipeline.report.chart import UNIT, Chart, Label, Mark, Scale, box, line
+from pipeline.report.words import R2, count, decimal, maf_label
 
-NAMED_OUTLIERS = 8
-LETTER_WIDTH, LETTER_HEIGHT = 0.025, 0.06  # as shares of a plot on a phone
 SHADES = 5
 
 
@@ -52,11 +48,11 @@ def _bars_by_maf(quality: Quality, title: str, caption: str, series: dict[str, l
             if value is not None:
                 left = slot * (column + 0.08) + width * place
                 marks.append(Mark(f"bar {colour}", box(left, left + width * 0.94, 0, value), f"{name}: {value:.4f}"))
-                labels.append(Label(left + width * 0.47, value, decimal(math.floor(value * 1e3) / 1e3, 3), "value"))
+                labels.append(Label(left + width * 0.47, value, decimal(value, 3), "value"))
     return Chart(
         title=title,
         caption=caption,
-        x_title="Minor allele frequency in the panel",
+        x_title="Minor allele frequency",
         x_ticks=[(slot * (column + 0.5), maf_label(b)) for column, b in enumerate(quality.maf_bins)],
         y_title="",
         y_ticks=UNIT.ticks(),
@@ -116,55 +112,3 @@ def frequencies(quality: Quality) -> Chart | None:
             Mark("guide", line([(0, 0), (1, 1)])),
         ],
     )
-
-
-def samples(quality: Quality) -> Chart | None:
-    """Concordance against call rate; heterozygosity stands in where nothing was imputed."""
-    measured = any(sample.concordance is not None for sample in quality.samples)
-    y_title = "Concordance" if measured else "Heterozygosity"
-    rows = [
-        (sample, sample.call_rate, y)
-        for sample in quality.samples
-        if sample.call_rate is not None and (y := sample.concordance if measured else sample.heterozygosity) is not None
-    ]
-    if not rows:
-        return None
-    across, up = _share_scale([x for _, x, _ in rows]), _share_scale([y for _, _, y in rows])
-    placed = [(sample, (across(x), up(y))) for sample, x, y in rows]
-    return Chart(
-        title=f"Call rate and {y_title.lower()} of each sample",
-        caption="Each dot is a sample. samples.tsv has every figure.",
-        x_title="Call rate at typed sites",
-        x_ticks=across.ticks(100, "%"),
-        y_title=y_title,
-        y_ticks=up.ticks(100, "%"),
-        marks=[
-            Mark("dots first", dots(point for sample, point in placed if not sample.flags)),
-            Mark("dots alert", dots(point for sample, point in placed if sample.flags)),
-        ],
-        labels=_name_outliers(placed),
-        legend={"first": "Typical", "alert": "Flagged"},
-    )
-
-
-def _share_scale(shares: list[float]) -> Scale:
-    return Scale.covering(max(min(min(shares), max(shares) - 0.01), 0), max(*shares, 0.01))
-
-
-def _name_outliers(placed: Sequence[tuple[SampleQuality, Point]]) -> list[Label]:
-    """The farthest first, leaving out a name that would cover another."""
-    centre = median(x for _, (x, _) in placed), median(y for _, (_, y) in placed)
-    outliers = sorted((pair for pair in placed if pair[0].flags), key=lambda pair: -math.dist(pair[1], centre))
-    labels: list[Label] = []
-    for sample, (x, y) in outliers:
-        label = Label(x, y, clip(sample.name, 20), "to-left" if x > 0.5 else "to-right")
-        if not any(_overlap(label, other) for other in labels):
-            labels.append(label)
-        if len(labels) == NAMED_OUTLIERS:
-            break
-    return labels
-
-
-def _overlap(one: Label, other: Label) -> bool:
-    reach = LETTER_WIDTH * (len(one.text) + len(other.text) + 2)
-    return abs(one.y - other.y) < LETTER_HEIGHT and abs(one.x - other.x) < reach

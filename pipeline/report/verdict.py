@@ -1,5 +1,6 @@
 """Answers two questions in plain words: can I use this, and what should I look at?"""
 
+import re
 from typing import Literal
 
 from pipeline.quality import Quality, Verdict
@@ -46,7 +47,7 @@ def _evidence(quality: Quality) -> str:
     summary, accuracy = quality.summary, quality.accuracy
     if quality.outcome == "checked":
         return (
-            f"The panel has {summary.typed_sites:,} of the {count(summary.uploaded_sites, 'uploaded site')}, "
+            f"Of {count(summary.uploaded_sites, 'uploaded site')}, {summary.typed_sites:,} can be used, "
             f"in {count(summary.samples, 'sample')}. Only the checks were asked for, so nothing was imputed."
         )
     sentences = []
@@ -72,7 +73,9 @@ def _concerns(quality: Quality) -> list[str]:
     concerns = [clip(finding.message, 1200) for finding in findings[:MOST_FINDINGS]]
     if len(findings) > MOST_FINDINGS:
         concerns.append(f"quality.json has {count(len(findings) - MOST_FINDINGS, 'more warning')}.")
-    if samples := [sample.name for sample in quality.samples if sample.flags]:
+    samples = [sample.name for sample in quality.samples if sample.flags]
+    already_named = {word for concern in concerns for word in re.findall(r"[\w-]+", concern) if not word.isdigit()}
+    if not already_named.issuperset(samples):
         concerns.append(f"Check {count(len(samples), 'flagged sample')}: {some_of(samples)}.")
     if regions := [f"{r.chromosome}:{r.start}-{r.end}" for r in quality.regions if r.flags]:
         concerns.append(f"Check {count(len(regions), 'flagged region')}: {some_of(regions)}.")

@@ -11,15 +11,16 @@ def count(number: int, noun: str) -> str:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    """Never rounds up to 100%, which would claim that nothing is wrong."""
-    if share is None:
-        return UNDEFINED
-    ceiling = 1 if share >= 1 else 1 - 10 ** -(digits + 2)
-    return f"{min(share, ceiling):.{digits}%}"
+    return UNDEFINED if share is None else f"{_short_of_one(share, digits + 2):.{digits}%}"
 
 
 def decimal(value: float | None, digits: int = 2) -> str:
-    return UNDEFINED if value is None else f"{value:.{digits}f}"
+    return UNDEFINED if value is None else f"{_short_of_one(value, digits):.{digits}f}"
+
+
+def _short_of_one(value: float, digits: int) -> float:
+    """Rounding up to 1 would claim that nothing is wrong."""
+    return min(value, 1 - 0.1**digits) if value < 1 else value
 
 
 def maf_label(maf_bin: MafBin) -> str:

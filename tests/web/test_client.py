@@ -88,7 +88,7 @@ def test_installed_alone_it_finishes_a_job_also_across_a_restart(start_server, p
         def impute(out):
             command = ["alone/bin/genofill-client", "impute", padded_vcf, "--panel", EXAMPLE_PANEL, "--out", out]
             login = {"GENOFILL_URL": relay.url, "GENOFILL_TOKEN": server.token(), "HOME": str(tmp_path)}
-            job = json.loads(subprocess.check_output([*command, "--json"], env=login))
+            job = json.loads(subprocess.check_output([*command, "--architecture=mosaic", "--json"], env=login))
             assert_complete(out, server.job(job["id"]))
 
         def restart():

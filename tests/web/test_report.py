@@ -9,6 +9,7 @@ from pipeline import quality as q
 from pipeline.report import judge, plots, words, write_report
 from pipeline.report.chart import Scale
 from pipeline.report.genome_plot import along_genome
+from pipeline.report.sample_plot import by_sample
 from tests.web.qualities import make_quality
 
 WARNING = q.Finding(level="warning", code="x", message="The file has no 0/0 calls.")
@@ -67,6 +68,14 @@ def test_verdict_comes_first_and_names_what_to_look_at(render):
     assert places == sorted(places)
 
 
+def test_a_sample_that_a_warning_names_is_not_listed_again():
+    warning = WARNING.model_copy(update={"message": "1 sample has a match in the panel: S0."})
+    assert judge(make_quality(n_flagged=1, n_chromosomes=1, regions=[], findings=[warning])).look_at == [
+        warning.message
+    ]
+    assert "S1" in judge(make_quality(n_flagged=2, regions=[], findings=[warning])).look_at[1]
+
+
 def test_report_is_whole_and_self_contained(render):
     page = render(make_quality(n_flagged=1))
     parsed = Parsed(page)
@@ -119,10 +128,13 @@ def test_marks_stand_where_the_axes_say():
         q.SampleQuality(name="fine", call_rate=1, concordance=1),
         q.SampleQuality(name="poor", call_rate=0.5, concordance=0.75, flags=["low call rate"]),
     ]
-    scatter = plots.samples(make_quality(samples=samples))
+    scatter = by_sample(make_quality(samples=samples))
     assert (scatter.x_ticks[0], scatter.y_ticks[0], scatter.y_ticks[-1]) == ((0, "50%"), (0, "75%"), (1, "100%"))
     assert [mark.path for mark in scatter.marks] == ["M1000 0h0", "M0 1000h0"]
     assert [label.text for label in scatter.labels] == ["poor"]
+
+    samples[1].call_rate = 1
+    assert [mark.path for mark in by_sample(make_quality(samples=samples)).marks] == ["M200 0h0", "M400 1000h0"]
 
     ticks = along_genome(make_quality(n_chromosomes=1)).x_ticks  # 100 Mb
     assert [(round(share, 3), text) for share, text in ticks[:2]] == [(0.2, "20"), (0.4, "40")]

@@ -12,6 +12,9 @@ export const badge = (text, tone = "") => el("span", { className: `badge ${tone}
 
 export const figure = (name, value) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
 
+/** The nodes of a message that puts commands in backticks. */
+export const withCode = (message) => message.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", {}, part) : part));
+
 /** Shows a message in a notice, or hides the notice if there is none. */
 export function tell(notice, message, tone = "poor") {
   Object.assign(notice, { textContent: message, className: `notice ${tone}`, hidden: !message });

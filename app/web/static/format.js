@@ -7,13 +7,13 @@ export const number = (value) => value.toLocaleString("en");
 
 export const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
-export const decimal = (value, digits) => value?.toFixed(digits) ?? UNDEFINED;
+// Rounding up to 1 would claim that nothing is wrong.
+const shortOfOne = (value, digits) => (value < 1 ? Math.min(value, 1 - 0.1 ** digits) : value);
 
-/** Never rounds up to 100%, which would claim that nothing is wrong. */
-export function percent(share, digits = 1) {
-  if (share === null) return UNDEFINED;
-  return `${Math.min(100 * share, share < 1 ? 100 - 10 ** -digits : 100).toFixed(digits)}%`;
-}
+export const decimal = (value, digits) => (value === null ? UNDEFINED : shortOfOne(value, digits).toFixed(digits));
+
+export const percent = (share, digits = 1) =>
+  share === null ? UNDEFINED : `${(100 * shortOfOne(share, digits + 2)).toFixed(digits)}%`;
 
 export function bytes(size) {
   const power = Math.min(Math.floor(Math.log10(size || 1) / 3), 5);

@@ -1,7 +1,7 @@
 // What a job that has ended offers: its verdict, its figures and its files.
 
 import { API, get } from "./api.js";
-import { byId, el, figure } from "./dom.js";
+import { byId, el, figure, withCode } from "./dom.js";
 import { bytes, decimal, number, percent } from "./format.js";
 
 const PURPOSES = [
@@ -52,7 +52,7 @@ function verdictCard({ level, headline, explanation, look_at }) {
     { className: `card verdict stack tight ${level}` },
     el("h2", {}, headline),
     el("p", {}, explanation),
-    look_at.length > 0 && el("ul", {}, ...look_at.map((concern) => el("li", {}, concern))),
+    look_at.length > 0 && el("ul", {}, ...look_at.map((concern) => el("li", {}, ...withCode(concern)))),
   );
 }
 

@@ -42,7 +42,7 @@ function axis({ spans, place }) {
     const megabases = (position) => el("span", {}, `${(position / 1e6).toFixed(2)} Mb`);
     const labels =
       spans.size === 1
-        ? [megabases(start), el("strong", {}, chromosome), megabases(end)]
+        ? [megabases(start), el("strong", {}, chromosome.replace(/^(?=\d+$|[XY]$)/, "chr")), megabases(end)]
         : [el("small", {}, chromosome.replace(/^chr/, ""))];
     lane.append(place(el("div", { title: chromosome }, ...labels), chromosome, start, end));
   }

@@ -1,10 +1,11 @@
 import { API, call, get, persist, sleep } from "../api.js";
-import { byId, el, guarded, showProblem } from "../dom.js";
+import { byId, el, guarded, showProblem, withCode } from "../dom.js";
 import { bytes, duration, time } from "../format.js";
 import { showDownloads, showQuality } from "../job_result.js";
 import { hasEnded, outlook, stateBadge } from "../job_state.js";
 
 const path = location.pathname; // the API's path is the page's own
+const schema = JSON.parse(byId("details").dataset.schema);
 let lastLine = 0;
 
 function draw(job) {
@@ -37,7 +38,7 @@ function draw(job) {
 }
 
 function drawDetails(job) {
-  const options = Object.entries(job.options).filter(([, value]) => value && typeof value !== "object" && value !== "auto");
+  const options = Object.entries(job.options).filter(([name, value]) => value && typeof value !== "object" && value !== schema[name]?.default);
   const facts = [
     ["files", job.inputs.map((input) => `${input.name} (${bytes(input.size)})`).join(", ") || "none"],
     ...options.map(([name, value]) => [name.replaceAll("_", " "), String(value)]),
@@ -55,7 +56,7 @@ function drawFailure(job, hasReport) {
     el("li", {}, link("again", "Run it again"), " with a corrected file, another panel or other options."),
     el("li", {}, `If the fault is not in your files, give your admin this job's id, ${job.id}.`),
   ];
-  byId("error").textContent = job.error;
+  byId("error").replaceChildren(...withCode(job.error));
   byId("remedies").replaceChildren(...remedies.filter(Boolean));
 }
 
