@@ -114,6 +114,10 @@ class SampleQuality(BaseModel):
     hidden_genotypes: int = 0
     concordance: float | None = None
     r2: float | None = None
+    left_out_concordance: float | None = Field(
+        None,
+        description="Over all its typed sites, each imputed without its own call. Only mosaic with a panel gives it",
+    )
     flags: list[str] = Field([], description="Why it is an outlier, in a few words each; empty if it is not")
 
 

@@ -1,6 +1,7 @@
 """Turn what a model predicts into finished cells: observed alleles win, a site's ALTs fit together, GT is called."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +30,13 @@ class Rows:
     phased: bool  # False: a diploid sample's dosages are the chances of at least one ALT and of two
 
 
-def settle(dosages: Dosages, rows: Rows, calls: Calls, ploidy: Ploidy) -> tuple[Cells, Sums]:
+class Settled(NamedTuple):
+    cells: Cells
+    sums: Sums
+    agreement: NDArray[np.int64]  # (samples, 2): complete calls, and those that the model's dosage rounded to
+
+
+def settle(dosages: Dosages, rows: Rows, calls: Calls, ploidy: Ploidy) -> Settled:
     """Work in place. Where the rows are phased, the calls must be in the same phase."""
     n_samples = calls.shape[1]
     if dosages.shape != (len(rows.site), 2 * n_samples) or rows.typed.max(initial=-1) >= len(calls):
@@ -42,14 +49,15 @@ def settle(dosages: Dosages, rows: Rows, calls: Calls, ploidy: Ploidy) -> tuple[
     site_starts = np.flatnonzero(np.diff(rows.site, prepend=-1, append=-1))
     step = max(1, _CELLS_AT_ONCE // n_samples)
 
-    def settle_sites(first: int) -> None:
-        starts = site_starts[first : first + step + 1]
-        _restore(dosages, starts[0], starts[-1], rows.typed, calls, stretch, absent, rows.phased, sums)
+    def settle_sites(first: int) -> NDArray[np.int64]:
+        starts, agreement = site_starts[first : first + step + 1], np.zeros((n_samples, 2), np.int64)
+        _restore(dosages, starts[0], starts[-1], rows.typed, calls, stretch, absent, rows.phased, sums, agreement)
         _share_out(dosages, starts, rows.typed, calls, rows.phased)
         _call(cells, starts, rows.phased, sums)
+        return agreement
 
-    list(thread_map(settle_sites, range(0, len(site_starts) - 1, step)))
-    return cells, sums
+    shares = thread_map(settle_sites, range(0, len(site_starts) - 1, step))
+    return Settled(cells, sums, sum(shares, np.zeros((n_samples, 2), np.int64)))
 
 
 @kernel
@@ -63,6 +71,7 @@ def _restore(
     absent: NDArray[np.uint8],
     phased: bool,
     sums: Sums,
+    agreement: NDArray[np.int64],
 ) -> None:
     for row in range(start, stop):
         line = dosages[row]
@@ -79,6 +88,10 @@ def _restore(
                 predicted += known_p + known_q
                 products += p * (one == ALT) + q * (two == ALT)
                 squares += known_p * known_p + known_q * known_q
+                is_complete = (one < MISSING) & (two != MISSING)
+                error = known_p + known_q - CERTAIN * (np.int64(one == ALT) + (two == ALT))
+                agreement[sample, 0] += is_complete
+                agreement[sample, 1] += is_complete & (abs(error) < CERTAIN // 2)
                 if phased or two == ABSENT or max(one, two) < MISSING:
                     certain = ALT_IN_PHASE if not phased and one + two == 1 and given[sample] < UNPHASED else CERTAIN
                     p = certain * one if one < MISSING else p

@@ -60,7 +60,7 @@ def _measure_group(
     else:
         dosages = predictor.complete(stretch, calls)
         dosages, calls = dosages[inner], ordered_by(dosages, calls)
-    cells, _ = settle(dosages, described, calls, predictor.ploidy(samples))
+    cells = settle(dosages, described, calls, predictor.ploidy(samples)).cells
 
     row, sample = np.nonzero(hidden)
     row, sample = (index[IS_COMPLETE[truth[hidden]]] for index in (row, sample))

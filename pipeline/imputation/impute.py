@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from genofill.call_file import CallFile
 from genofill.calls import Calls, Dosages
@@ -22,6 +23,7 @@ class Imputed:
 
     batches: list[Cells | CallFile]
     sums: Sums
+    agreement: NDArray[np.int64]  # see `Settled`; all 0 unless the models predict each call without it
 
     def cells(self, start: int, stop: int) -> Cells:
         """Rows count from the region's first."""
@@ -36,13 +38,14 @@ def impute_region(predictor: Predictor, scratch: Path, report: Report) -> Impute
     region, batches = predictor.region, predictor.work.batches()
     window = predictor.window(with_keras=not region.has_first_pass)
     rows = predictor.describe(np.arange(region.start_row, region.stop_row), window)
-    imputed = Imputed([], np.zeros((len(region.rows), N_SUMS), np.int64))
+    imputed = Imputed([], np.zeros((len(region.rows), N_SUMS), np.int64), np.zeros((batches[-1].stop, 2), np.int64))
     predictions = _predictions(predictor, window)
     for done, samples in enumerate(batches):
         report(Progress("impute", done, len(batches)))
         dosages, calls = next(predictions)
-        cells, sums = settle(dosages, rows, calls, predictor.ploidy(samples))
+        cells, sums, agreement = settle(dosages, rows, calls, predictor.ploidy(samples))
         imputed.sums[:] += sums
+        imputed.agreement[samples] = agreement * predictor.leaves_one_out().all()
         if len(batches) == 1:
             imputed.batches.append(cells)
         else:

@@ -13,7 +13,7 @@ from models_store.choice import FREQUENCIES
 from models_store.files import sha256_of
 from pipeline.imputation import tally
 from pipeline.imputation.coverage import coverage_findings, region_flags
-from pipeline.imputation.hidden_check import COUNT, MAJOR, RIGHT, Moments, r2_of
+from pipeline.imputation.hidden_check import COUNT, MAJOR, N_MOMENTS, RIGHT, Moments, r2_of
 from pipeline.imputation.outputs import version_of
 from pipeline.imputation.parts import Done
 from pipeline.imputation.workspace import Workspace
@@ -35,7 +35,9 @@ def summarise(quality: Quality, work: Workspace, done: Sequence[Done]) -> None:
     summary.filtered_sites = sum(int(one.tally.filtered) for one in done)
     summary.written_sites = sum(int(one.tally.written) for one in done)
     summary.filled_genotypes = sum(int(one.tally.filled) for one in done)
-    summary.phased_by_us = any(one.region.has_first_pass for one in done)
+    summary.phased_by_us = any(
+        one.region.has_first_pass and work.cohort.chromosomes[one.region.chromosome].has_unphased for one in done
+    )
     if measured_by_maf[:, COUNT].any():
         quality.accuracy = MeasuredAccuracy(**_accuracy(measured_by_maf.sum(axis=0)).model_dump())
     quality.maf_bins = [_maf_bin(number, by_maf[number], measured_by_maf[number]) for number in range(len(by_maf))]
@@ -124,15 +126,22 @@ def _add_models(quality: Quality, work: Workspace, modelled: Sequence[Done]) -> 
 
 
 def _add_samples(quality: Quality, modelled: Sequence[Done]) -> None:
-    moments = np.zeros((len(quality.samples), MAJOR + 1))
+    moments, agreement = np.zeros((len(quality.samples), N_MOMENTS)), np.zeros((len(quality.samples), 2))
     for one in modelled:
         moments += one.tally.measured_by_sample
-    hidden, errors = moments[:, COUNT], moments[:, COUNT] - moments[:, RIGHT]
-    expected = hidden * (errors.sum() - errors) / np.maximum(hidden.sum() - hidden, 1)  # at the others' rate
-    limit = np.maximum(_ERROR_FACTOR * expected, expected + _ERROR_DEVIATIONS * np.sqrt(expected))
-    is_outlier = (errors >= _FEWEST_ERRORS) & (errors > limit) & (hidden < hidden.sum())
-    columns = hidden, ratio(moments[:, RIGHT], hidden), r2_of(moments), is_outlier
-    for sample, count, concordance, r2, flagged in zip(quality.samples, *(c.tolist() for c in columns), strict=True):
-        sample.hidden_genotypes, sample.concordance, sample.r2 = int(count), _figure(concordance), _figure(r2)
+        agreement += one.tally.agreement
+    hidden, (compared, agreed) = moments[:, COUNT], agreement.T
+    is_outlier = _outliers(compared, agreed) if compared.sum() > hidden.sum() else _outliers(hidden, moments[:, RIGHT])
+    figures = np.stack([ratio(moments[:, RIGHT], hidden), r2_of(moments), ratio(agreed, compared)], axis=1).tolist()
+    for sample, count, own, flagged in zip(quality.samples, hidden.tolist(), figures, is_outlier, strict=True):
+        sample.hidden_genotypes = int(count)
+        sample.concordance, sample.r2, sample.left_out_concordance = map(_figure, own)
         if flagged:
             sample.flags.append("low concordance")
+
+
+def _outliers(compared: NDArray[np.float64], agreed: NDArray[np.float64]) -> NDArray[np.bool_]:
+    errors, by_others = compared - agreed, compared.sum() - compared
+    expected = compared * ratio(errors.sum() - errors, by_others)
+    limit = np.maximum(_ERROR_FACTOR * expected, expected + _ERROR_DEVIATIONS * np.sqrt(expected))
+    return (errors >= _FEWEST_ERRORS) & (errors > limit)

@@ -29,7 +29,8 @@ class Tally:
     sites: NDArray[np.float64]  # (points along the genome, MAF bins, N_FIGURES)
     histogram: NDArray[np.int64]
     measured_by_maf: Moments
-    measured_by_sample: Moments
+    measured_by_sample: Moments  # this and the next have one line of zeros if there is nothing to add
+    agreement: NDArray[np.int64]
 
 
 def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) -> Tally:
@@ -57,6 +58,7 @@ def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) 
         sites=np.stack(sums, axis=1).reshape(n_points, N_MAF_BINS, N_FIGURES),
         histogram=np.bincount(bars, minlength=R2_HISTOGRAM_BARS),
         measured_by_maf=by_maf,
+        agreement=lines.imputed.agreement if lines.imputed else np.zeros((1, 2), np.int64),
         measured_by_sample=measured.by_sample if measured and len(measured.rows) else np.zeros((1, N_MOMENTS)),
     )
 

@@ -82,7 +82,8 @@ def test_results_depend_on_no_threads_batches_or_order_of_steps(lab, small_regio
     monkeypatch.setenv("GENOFILL_THREADS", "3")
     monkeypatch.setattr(workspace, "BATCH_SAMPLES", 15)
     job = lab.job(upload, panel=panel)
-    planned = sorted(steps.prepare(job)[::-1], key=lambda step: step.wave)
+    planned = steps.prepare(job)[::-1]
+    planned.sort(key=lambda step: step.wave)
     for step in [*planned, planned[0], planned[-1]]:
         steps.run_step(job, step)
     steps.finish(job)

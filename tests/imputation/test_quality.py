@@ -74,14 +74,15 @@ def test_the_check_is_a_small_share_and_has_no_effect_on_the_genotypes(lab, plai
     assert after.checksums()["imputed.vcf.gz"] == before.checksums()["imputed.vcf.gz"]
 
 
-def test_a_poor_sample_and_a_bare_region_are_named_and_kept(lab, monkeypatch, small_regions):
-    monkeypatch.setattr(planning, "CHECKED_SHARE", 1)
+def test_a_poor_sample_and_a_bare_region_are_named_and_kept(lab, small_regions):
     calls = TRUTH.calls.copy()
     calls[:, 7] = noise((1200,))
     result = lab.run(replace(TRUTH, calls=calls).take(np.arange(1200) // 200 != 2))
     assert [one.name for one in result.quality.samples if "low concordance" in one.flags] == [TRUTH.samples[7]]
     assert [region.flags for region in result.quality.regions] == [[], [], ["few typed sites (0)"], [], [], []]
     assert result.dosages.shape == calls.shape
+    left_out = result.table("samples.tsv")["left_out_concordance"]
+    assert left_out[7] < 0.6 and left_out.median() > 0.95
 
 
 def test_names_never_become_formulas_in_the_summary_tables(lab):
