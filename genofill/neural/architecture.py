@@ -9,12 +9,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from genofill.errors import InputError
 from genofill.model import Model, Trained, TrainingTask
-from genofill.neural.calibration import Calibration, squared_error
+from genofill.neural.calibration import Calibration
 from genofill.neural.examples import Examples
 from genofill.neural.frame import Frame, tile
 from genofill.neural.hardware import device
@@ -86,8 +85,9 @@ class NeuralArchitecture:
         weights = network_weights | examples.final_encoder().weights()
         models = []
         for bin_, cells in zip(examples.bins, trainer.tuning_cells(examples, network_weights), strict=True):
-            prior, logits, targets = cells
-            calibration = Calibration.fit(prior, logits, targets)
+            logits, targets = cells
+            calibration = Calibration.fit(logits, targets)
+            no_network = logits._replace(network=logits.prior)
             config = {
                 "format": FORMAT,
                 "design": frame.design.model_dump(),
@@ -97,8 +97,8 @@ class NeuralArchitecture:
                     "steps": state.step,
                     "best_step": state.best_step,
                     "shrinkage": examples.shrinkage._asdict() if frame.blocks else None,
-                    "tuning_error_without_network": squared_error(softmax(prior, axis=1), targets),
-                    "tuning_error": squared_error(calibration.chances(prior, logits), targets),
+                    "tuning_error_without_network": Calibration.fit(no_network, targets).error(no_network, targets),
+                    "tuning_error": calibration.error(logits, targets),
                 },
             }
             models.append(Trained(core=frame.core, bin=bin_, config=config, weights=weights))

@@ -1,6 +1,7 @@
 """From tracks to a network's inputs. This is everything in a model that is fitted in closed form."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -62,11 +63,21 @@ class Encoder:
             chance = share.clip(floor, 1 - floor)
             features = [logit(chance) / 4, (2 * share - 1).clip(-2, 2), np.sqrt(doubt), logit(frequency) / 4]
             sites = np.concatenate([sites, np.stack([*features, share - frequency], axis=2)], axis=2)
-            prior = _logits(chance, doubt, classes)
+            prior = self._pad(_logits(chance, doubt, classes))[:, design.flank : -design.flank]
         else:
-            prior = _logits(frequency, np.ones_like(frequency), classes) * np.float32(design.frequency_bias)
-        padding = ((0, 0), frame.padding, (0, 0))
-        return {"sites": np.pad(sites, padding), "prior": np.pad(prior, padding)[:, design.flank : -design.flank]}
+            prior = self.frequency_logits.repeat(len(tracks), axis=0)
+        return {"sites": self._pad(sites), "prior": prior}
+
+    @cached_property
+    def frequency_logits(self) -> Floats:
+        """(1, length, classes): the prior when nothing is observed."""
+        design, frequency = self.frame.design, self.frequency[None]
+        logits = _logits(frequency, np.ones_like(frequency), class_count(design.unphased))
+        logits *= design.frequency_bias or design.linear_path
+        return self._pad(logits)[:, design.flank : -design.flank]
+
+    def _pad(self, near: Floats) -> Floats:
+        return np.pad(near, ((0, 0), self.frame.padding, (0, 0)))
 
     def _predict(self, tracks: Tracks) -> Prediction:
         shares, seen = tracks / np.float32(class_count(self.frame.design.unphased) - 1), tracks != UNKNOWN

@@ -75,6 +75,7 @@ class Examples:
         masked = [self._hide(truth, bin_, rng) for bin_ in self.bins]
         self.shrinkage = self._choose_shrinkage(truth, masked, search_until) if frame.blocks else Shrinkage()
         whole = self._fit(self._training.shares)
+        self.frequency_logits = whole.frequency_logits
         self.tuning = [self._batch(whole, truth, tracks, hidden_only=True) for tracks in masked]
 
         fold_of = self._training.sample % _FOLDS

@@ -12,7 +12,7 @@ from genofill.neural.hardware import device
 class Design(BaseModel):
     """Every field is an option of `genofill train`. The defaults are those of the compact STICI."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     architecture: Literal["stici", "scda"] = "stici"
     preset: Literal["compact", "paper"] = "compact"

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from genofill.calls import PLOIDY, Dosages
 from genofill.errors import InputError
 from genofill.model import Trained, Window
-from genofill.neural.calibration import Calibration
+from genofill.neural.calibration import Calibration, Logits
 from genofill.neural.encoder import Encoder
 from genofill.neural.network import Body, Network
 from genofill.neural.options import Design
@@ -60,8 +60,11 @@ class NeuralModel:
             with _TURN:
                 network = _network(self._body, self._design, frame.length)
                 network.assign(self._weights)
-                logits = network.logits(inputs, self._weights)
-            chances = self._calibration.chances(inputs["prior"][:, wanted], logits[:, wanted])
+                logits = Logits(self._encoder.frequency_logits, inputs["prior"], network.logits(inputs, self._weights))
+            if self._design.frequency_bias:  # with nothing to go on, what a network adds is only its drift
+                blind = (tracks == UNKNOWN).all(axis=1)
+                logits.network[blind] = logits.prior[blind]
+            chances = self._calibration.chances(logits)[:, wanted]
             return to_dosages(chances, haploid=PLOIDY[calls].max(axis=0, initial=0) == 1)
 
         with threadpool_limits(1):  # the matrices are small, and BLAS's idle threads would spin on Keras's cores

@@ -12,10 +12,9 @@ import keras
 import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from scipy.special import softmax
 
 from genofill.neural import losses
-from genofill.neural.calibration import squared_error
+from genofill.neural.calibration import Calibration, Logits
 from genofill.neural.examples import Batch, Examples
 from genofill.neural.network import BatchSize, Body, Network, Weights
 from genofill.neural.options import Design
@@ -107,9 +106,7 @@ class Trainer:
                     break
                 tell(share_done(), "")
             weights = self.network.weights()
-            errors = [
-                squared_error(softmax(logits, axis=1), y) for _, logits, y in self.tuning_cells(examples, weights)
-            ]
+            errors = [Calibration().error(*cells) for cells in self.tuning_cells(examples, weights)]
             error = float(np.mean(np.log(np.array(errors) + 1e-9)))
             state.flat_epochs = 0 if error < state.best_error - _LEAST_GAIN else state.flat_epochs + 1
             state.halvings += state.flat_epochs > 0 and state.flat_epochs % _FLAT_EPOCHS_PER_HALVING == 0
@@ -133,13 +130,14 @@ class Trainer:
 
         self.batch.run(in_parts, lambda: self._restore(self._latest))
 
-    def tuning_cells(self, examples: Examples, weights: Weights) -> list[tuple[Floats, Floats, Floats]]:
-        """Return each bin's prior, logits and targets at its hidden cells, each (cells, classes)."""
+    def tuning_cells(self, examples: Examples, weights: Weights) -> list[tuple[Logits, Floats]]:
+        """Return each bin's logits and targets at its hidden cells, each (cells, classes)."""
         cells = []
         for batch in examples.tuning:
             hidden = batch.targets.any(axis=2)
-            logits = self.network.logits(batch.inputs, weights)
-            cells.append((batch.inputs["prior"][hidden], logits[hidden], batch.targets[hidden]))
+            stages = examples.frequency_logits, batch.inputs["prior"], self.network.logits(batch.inputs, weights)
+            logits = Logits(*(np.broadcast_to(stage, batch.targets.shape)[hidden] for stage in stages))
+            cells.append((logits, batch.targets[hidden]))
         return cells
 
     def _start(

@@ -1,0 +1,145 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+
+from genofill import scda, stici
+from genofill.errors import InputError
+from genofill.neural import hardware, losses
+from genofill.neural.layers import keras
+from genofill.neural.network import BatchSize, build
+from genofill.neural.options import design, estimate_seconds
+from tests.neural.forward import outputs
+from tests.neural.lab import TINY
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_tensorflow_and_jax_give_the_same_outputs(tmp_path):
+    command = [sys.executable, "-m", "tests.neural.forward", tmp_path / "jax.npz"]
+    subprocess.run(command, env=os.environ | {"KERAS_BACKEND": "jax"}, cwd=ROOT, check=True)
+    ours, theirs = outputs(), np.load(tmp_path / "jax.npz")
+    assert (ours.pop("backend"), theirs["backend"]) == ("tensorflow", "jax")
+    for name, values in ours.items():
+        assert values.std() > 0
+        assert_allclose(values, theirs[name], atol=2e-4)
+
+
+def test_the_papers_stici_has_its_sizes_and_a_branch_for_each_chunk():
+    model = build(stici.body, design("stici", {"preset": "paper", "published": True}), 4096, "float32")
+    assert model.get_layer("site_embedding").vectors.shape == (4096 + 2 * 128, 128)
+    for branch in ("branch0", "branch1"):
+        assert model.get_layer(f"{branch}_self_query").output.shape == (None, 2048, 16 * 128)
+        assert model.get_layer(f"{branch}_self_key").output.shape == (None, 2048 + 2 * 128, 16 * 128)
+        assert model.get_layer(f"{branch}_cross_key").output.shape == (None, 2048, 8 * 128)
+        assert model.get_layer(f"{branch}_conv4_wide2").kernel.shape == (15, 128, 128)
+    assert model.get_layer("head").kernel.shape == (5, 256, 64)
+
+
+def test_published_scda_is_six_convolutions_over_genotypes_and_scda_plus_adds_a_bias():
+    published = build(scda.body, design("scda", {"published": True}), 64, "float32")
+    kernels = [tuple(weight.shape) for weight in published.weights if weight.name != "bias"]
+    assert kernels == [(5, 4, 32), (5, 32, 64), (5, 64, 128), (5, 128, 64), (5, 64, 32), (5, 32, 3)]
+    plus = build(scda.body, design("scda", {"linear_path": False}), 64, "float32")
+    assert plus.get_layer("site_bias").vectors.shape == (64, 2)
+
+
+def random_inputs(model):
+    rng = np.random.default_rng(0)
+    return {name: rng.normal(size=(2, *x.shape[1:])).astype(np.float32) for name, x in model.input.items()}
+
+
+@pytest.mark.parametrize("options", [{}, {"shared_branch": False, "embedding": False}])
+def test_a_chunk_reads_its_flanks_and_nothing_beyond(options):
+    model = build(stici.body, design("stici", TINY | {"published": True} | options), 32, "float32")
+    inputs = random_inputs(model)
+    before = np.array(model(inputs))
+    inputs["sites"][0, 23] += 100  # in the first chunk's right flank
+    inputs["sites"][1, 26] += 100  # past it
+    change = np.abs(np.array(model(inputs)) - before)[:, :8].max(axis=(1, 2))
+    assert change[0] > 0 == change[1]
+
+
+def test_an_untrained_stici_gives_its_prior():
+    model = build(stici.body, design("stici", TINY), 32, "float32")
+    inputs = random_inputs(model)
+    assert_allclose(model(inputs), inputs["prior"])
+
+
+@pytest.mark.parametrize(("name", "body"), [("stici", stici.body), ("scda", scda.body)])
+def test_mixed_precision_keeps_weights_and_logits_in_float32(name, body):
+    plain, mixed = (build(body, design(name, TINY), 32, policy) for policy in ("float32", "mixed_bfloat16"))
+    rng = np.random.default_rng(0)
+    weights = [weight + np.abs(rng.normal(0, 0.02, weight.shape)) for weight in plain.get_weights()]
+    plain.set_weights(weights)
+    mixed.set_weights(weights)
+    inputs = random_inputs(plain)
+    assert mixed.get_layer("output").compute_dtype == "bfloat16"
+    assert {weight.dtype for weight in mixed.weights} | {mixed.output.dtype, keras.config.dtype_policy().name} == {
+        "float32"
+    }
+    assert_allclose(mixed(inputs), plain(inputs), atol=0.05, rtol=0.05)
+
+
+def test_losses_match_their_definitions():
+    rng = np.random.default_rng(0)
+    truth, counted = rng.integers(2, size=(6, 9)), rng.random((6, 9)) < 0.7
+    truth[:, 0] = 0
+    logits = rng.normal(size=(6, 9, 2)).astype(np.float32)
+    chances = softmax(logits, axis=2)
+    entropy = [-np.log(chances[track, np.arange(9), truth[track]])[counted[track]].mean() for track in range(6)]
+    rsq = []
+    for row, cells in enumerate(counted.T):
+        if 0 < (frequency := truth[cells, row].mean()) < 1:
+            rsq.append(min(1, np.mean((chances[cells, row, 1] - frequency) ** 2) / (frequency * (1 - frequency))))
+    pair = list(map(keras.ops.convert_to_tensor, (np.eye(2, dtype=np.float32)[truth] * counted[:, :, None], logits)))
+    assert_allclose(losses.stici_loss(*pair), entropy, rtol=1e-5)
+    assert_allclose(losses.stici_rsq_loss(*pair), np.add(entropy, 0.1 * (1 - np.mean(rsq))), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("error", "sizes"),
+    [(RuntimeError("RESOURCE_EXHAUSTED: Out of memory"), [4, 2, 1]), (MemoryError(), [4, 2, 1]), (ValueError(), [4])],
+)
+def test_only_a_lack_of_memory_halves_the_batch_and_only_down_to_one(error, sizes):
+    tried = []
+
+    def work(size):
+        tried.append(size)
+        raise error
+
+    with pytest.raises(type(error)):
+        BatchSize(4).run(work, lambda: None)
+    assert tried == sizes
+
+
+def test_options_lie_over_the_preset():
+    plan = design("stici", {"preset": "paper", "published": "true", "width": "64", "recombine": True})
+    assert (plan.width, plan.heads, plan.linear_path, plan.recombine) == (64, 16, False, True)
+    assert estimate_seconds("stici", 2000) == 2 * estimate_seconds("stici", 1000) > estimate_seconds("scda", 2000)
+
+
+@pytest.mark.parametrize("options", [{"widht": 3}, {"chunk": 6}, {"preset": "huge"}, {"learning_rate": "inf"}])
+def test_a_bad_option_is_named(options):
+    with pytest.raises(InputError, match=rf"\({next(iter(options))}: "):
+        design("scda", options)
+
+
+@pytest.mark.parametrize(("usable", "precision"), [(True, "mixed_bfloat16"), (False, "float32")])
+def test_a_card_counts_only_if_the_backend_can_use_it(usable, precision, tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'NVIDIA H100 80GB HBM3, 9.0'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setitem(hardware._EXIT_0_IF_GPU, "tensorflow", f"raise SystemExit({int(not usable)})")
+    found = hardware.device.__wrapped__()
+    assert (found.is_gpu, found.precision, "H100" in str(found)) == (usable, precision, usable)
+
+
+def test_options_and_the_device_need_no_keras():
+    code = "import sys, genofill.neural.options as o; o.design('stici', {}); assert 'keras' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
