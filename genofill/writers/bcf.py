@@ -40,7 +40,7 @@ class Bcf:
         contig, shape = self.header.contigs.index(records.chromosome), len(fields) << 24 | n_samples
         start, end = records.spans()
         infos = [_info(1 + number, tag, records.variants[tag.name]) for number, tag in enumerate(INFO_TAGS)]
-        heads = []
+        heads: list[bytes] = []
         for place, length, name, ref, alt, *info in zip(
             start.tolist(), (end - start).tolist(), *records.variants.select("id", "ref", "alt"), *infos, strict=True
         ):
@@ -107,6 +107,6 @@ def _entries(name: str, phased_row: bool) -> NDArray[Any]:
         return codes
     field = cell_field(name, phased_row)
     bits = (field.values / PRECISION).astype("<f4").view("<u4")
-    bits[np.arange(bits.shape[1]) >= field.count[:, None]] = _END_OF_FLOATS
-    bits[field.count == 0, 0] = _MISSING_FLOAT
+    bits[np.arange(bits.shape[1]) >= field.length[:, None]] = _END_OF_FLOATS
+    bits[field.length == 0, 0] = _MISSING_FLOAT
     return bits

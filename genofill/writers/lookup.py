@@ -25,6 +25,8 @@ class Tables(NamedTuple):
 def make_tables(entries: Sequence[NDArray[Any]], lengths: Sequence[NDArray[np.integer] | int]) -> Tables:
     """Each of `entries` has the bytes of every cell, of which `lengths` are used."""
     longest = max(int(np.max(length)) for length in lengths)
+    if longest > np.iinfo(np.uint8).max:
+        raise ValueError(f"an entry has {longest} bytes")
     shape = len(entries), N_CELLS
     tables = Tables(np.zeros((*shape, -(-longest // _WIDE) * _WIDE), np.uint8), np.empty(shape, np.uint8), longest)
     for number, (entry, length) in enumerate(zip(entries, lengths, strict=True)):

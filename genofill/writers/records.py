@@ -95,7 +95,7 @@ class Field(NamedTuple):
     """A numeric FORMAT field of every cell."""
 
     values: NDArray[np.int32]  # (N_CELLS, most values), in units of 1 / PRECISION
-    count: NDArray[np.int32]  # (N_CELLS,): how many of them apply; 0 if the field is missing
+    length: NDArray[np.int32]  # (N_CELLS,): how many of them apply; 0 if the field is missing
 
 
 PRECISION = CERTAIN**2
@@ -143,7 +143,7 @@ def cell_dosage() -> NDArray[np.float32]:
     """Return every cell's dosage out of two, so that a haploid one counts twice; NaN if unknown."""
     field = cell_field("HDS", True)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(field.count, 2 * field.values.sum(axis=1) / (field.count * PRECISION), np.nan).astype(
+        return np.where(field.length, 2 * field.values.sum(axis=1) / (field.length * PRECISION), np.nan).astype(
             np.float32
         )
 

@@ -80,7 +80,7 @@ def _restore(
             filled = observed = alts = predicted = products = squares = 0
             for sample in range(len(given)):
                 one, two = given[sample] & 3, given[sample] >> 2 & 3
-                p, q = np.int64(line[2 * sample]), np.int64(line[2 * sample + 1])
+                p, q = int(line[2 * sample]), int(line[2 * sample + 1])
                 known_p, known_q = p * (one < MISSING), q * (two < MISSING)
                 filled += (one == MISSING) | (two == MISSING)
                 observed += np.int64(one < MISSING) + (two < MISSING)
@@ -211,7 +211,7 @@ def _call(cells: Cells, site_starts: NDArray[np.int64], phased: bool, sums: Sums
                 samples += has_p
                 haplotypes += has_q
                 total += p + q
-                squares += np.uint16(2 * (p * p + q * q) if phased | (not has_q) else (p + q) * (p + q))
+                squares += int(np.uint16(2 * (p * p + q * q) if phased | (not has_q) else (p + q) * (p + q)))
             sums[row, HAPLOTYPES], sums[row, SAMPLES] = samples + haplotypes, samples
             sums[row, TOTAL], sums[row, SQUARES] = total, squares
 

@@ -58,7 +58,8 @@ class Table:
         copies, dosage = cell_copies(), cell_dosage()
         nearest_homozygote = np.where(copies == 1, np.where(dosage > 1, 2, 0), copies)
         for records in unspool(parts):
-            own = markers[self.chromosomes.index(records.chromosome),]
+            if (own := markers.get((self.chromosomes.index(records.chromosome),))) is None:
+                continue
             found = own.join(records.variants.with_row_index("line"), on="row")
             matrix = np.memmap(filled.path, np.uint8, "r+", shape=(len(filled), filled.n_samples))
             marker = found["marker"].to_numpy()

@@ -73,5 +73,5 @@ def _append_field(text: NDArray[np.bytes_], field: Field) -> NDArray[np.bytes_]:
         number_of_value = np.zeros(used[-1] + 1, np.intp)
         number_of_value[used] = np.arange(len(used))
         choices = np.array([*numbers, "" if place else ":."], np.bytes_)
-        text = np.strings.add(text, choices[np.where(place < field.count, number_of_value[values], -1)])
+        text = np.strings.add(text, choices[np.where(place < field.length, number_of_value[values], -1)])
     return text

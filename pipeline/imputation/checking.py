@@ -4,6 +4,7 @@ import platform
 import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import PurePath
 
 import numpy as np
 import polars as pl
@@ -147,5 +148,7 @@ def _panel_record(panel: Panel | None, chromosomes: list[str]) -> PanelRecord:
 
 def _input_record(file: InputFile) -> FileRecord:
     return FileRecord(
-        name=file.name, size=file.path.stat().st_size, sha256=file.sha256 or describe_file(file.path).sha256
+        name=PurePath(file.name).name,
+        size=file.path.stat().st_size,
+        sha256=file.sha256 or describe_file(file.path).sha256,
     )

@@ -45,8 +45,8 @@ def run_first_pass(work: Workspace, region: Region, report: Report) -> None:
         order = np.argsort(np.concatenate(groups))
         _join_groups(saved, order, len(window), scratch / "all").replace(work.path(region, "first"))
     with work.publishing(region, "edges") as file:
-        edges = {"left": lefts, "right": rights, "anchored": anchored}
-        np.savez(file, allow_pickle=False, **{name: np.hstack(parts)[..., order] for name, parts in edges.items()})
+        left, right, has_phase = np.hstack(lefts), np.hstack(rights), np.hstack(anchored)
+        np.savez(file, left=left[:, order], right=right[:, order], anchored=has_phase[order])
 
 
 def read_first_pass(work: Workspace, region: Region, window: range) -> Iterator[NDArray[np.uint8]]:

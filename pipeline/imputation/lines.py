@@ -66,8 +66,12 @@ def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured
         observed.append(Observed(passed, chromosome.passed.stored, chromosome.ploidy))
     for source, one in enumerate(observed):
         share, phased, count = one.survey()
-        flags = {"TYPED": True, "IMPUTED": False, "TYPED_ONLY": True, "written": True, "phased": phased}
-        frames.append(one.variants.with_columns(**_frequencies(share), **flags, source=source, source_row="stored_row"))
+        flags = {"TYPED": True, "IMPUTED": False, "TYPED_ONLY": True, "written": True}
+        frames.append(
+            one.variants.with_columns(
+                **_frequencies(share), **flags, phased=phased, source=source, source_row="stored_row"
+            )
+        )
         blanked += count
     frames = [conform(frame) for frame in frames] or [SCHEMA.to_frame()]
     frame = frames[0] if len(frames) == 1 else pl.concat(frames).sort("position", maintain_order=True)
@@ -77,6 +81,8 @@ def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured
 def conform(frame: pl.DataFrame) -> pl.DataFrame:
     """Give variants the columns of SCHEMA, with nulls for those that they lack."""
     columns = frame.rename({"end": "END", "svtype": "SVTYPE"}).to_dict()
+    if columns["id"].str.contains(r"\s").any():  # a table's marker names may have spaces, which VCF forbids
+        columns["id"] = columns["id"].str.replace_all(r"\s", "_")
     return pl.DataFrame(
         columns[name].cast(kind) if name in columns else pl.Series(name, dtype=kind).clear(len(frame))
         for name, kind in SCHEMA.items()

@@ -144,4 +144,4 @@ def _outliers(compared: NDArray[np.float64], agreed: NDArray[np.float64]) -> NDA
     errors, by_others = compared - agreed, compared.sum() - compared
     expected = compared * ratio(errors.sum() - errors, by_others)
     limit = np.maximum(_ERROR_FACTOR * expected, expected + _ERROR_DEVIATIONS * np.sqrt(expected))
-    return (errors >= _FEWEST_ERRORS) & (errors > limit)
+    return np.asarray((errors >= _FEWEST_ERRORS) & (errors > limit))

@@ -55,7 +55,7 @@ def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) 
         written=written,
         filled=int(lines.imputed.sums[:, FILLED].sum()) if lines.imputed else 0,
         blanked=lines.blanked,
-        sites=np.stack(sums, axis=1).reshape(n_points, N_MAF_BINS, N_FIGURES),
+        sites=np.stack(sums, axis=1, dtype=np.float64).reshape(n_points, N_MAF_BINS, N_FIGURES),
         histogram=np.bincount(bars, minlength=R2_HISTOGRAM_BARS),
         measured_by_maf=by_maf,
         agreement=lines.imputed.agreement if lines.imputed else np.zeros((1, 2), np.int64),
@@ -65,4 +65,4 @@ def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) 
 
 def _maf_bins(frequency: pl.Series) -> NDArray[np.intp]:
     share = frequency.to_numpy()
-    return np.searchsorted(MAF_EDGES[1:-1], np.round(np.minimum(share, 1 - share), 6))
+    return np.asarray(np.searchsorted(MAF_EDGES[1:-1], np.round(np.minimum(share, 1 - share), 6)))
