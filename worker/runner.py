@@ -5,6 +5,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import structlog
@@ -27,6 +28,7 @@ class Runner:
         self._store, self._profile, self._wake = store, profile, wake
         self._child = Child(profile.threads, show_output=store.settings.log_level == "debug")
         self._busy = threading.Lock()
+        self._tidier = ThreadPoolExecutor(1)  # the next job need not wait for it, and housekeeping covers its failures
         self._stop_by = math.inf
 
     def drain(self) -> None:
@@ -76,15 +78,14 @@ class Runner:
             following = self._settle(attempt, job_id)
         except tasks.LeaseLost:
             log.info("lease lost", job_id=job_id, task=lease.task.name)
-            jobs.tidy(self._store, job_id)
+            self._tidier.submit(jobs.tidy, self._store, job_id)
             with self._store.write(durable=False) as db:
                 following = self._claim(db)
         else:
             if attempt.ends_job:
                 self._store.job_ended.ring(job_id)
                 log.info("job ended", job_id=job_id, failed=attempt.failed)
-                with suppress(OperationalError):  # housekeeping will do it
-                    jobs.tidy(self._store, job_id)
+                self._tidier.submit(jobs.tidy, self._store, job_id)
         if self._stop_by == math.inf:
             self._child.ensure_running()  # so that a replacement is warm before the next job comes
         return following

@@ -62,7 +62,7 @@ def test_a_worker_that_wakes_after_losing_its_lease_changes_nothing(lab, case):
     stale.resume()
     case.run(lab)
     assert case.check(lab, job_id, case.large) == job
-    assert len(files_of(lab, job_id)) == 2
+    until(lambda: len(files_of(lab, job_id)) == 2, 30)
 
 
 def test_a_silent_task_keeps_its_lease(lab, case):

@@ -145,7 +145,7 @@ def test_stopping_a_running_job_kills_its_process_and_removes_its_files(lab, cas
         assert lab.client().get(f"{API}/jobs/{job_id}").status_code == 404
     until(lambda: not child.is_running())
     case.run(lab)
-    assert files_of(lab, job_id) == (["input-0"] if method == "cancel" else None)
+    until(lambda: files_of(lab, job_id) == (["input-0"] if method == "cancel" else None), 30)
 
 
 def test_users_take_turns_and_a_queued_job_shows_its_place(lab, case):
