@@ -1,5 +1,6 @@
 """genofill impute"""
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,6 +60,7 @@ def command(inputs: tuple[Path, ...], out: Path, data_dir: Path, as_json: bool, 
     from models_store.panels import panels_dir_in
     from pipeline.imputation.steps import run
 
+    gc.freeze()  # or the collector walks every imported object again, during the job and at exit
     try:
         options = ImputeOptions(**chosen)
     except ValidationError as error:

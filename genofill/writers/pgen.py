@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pgenlib
+import polars as pl
 
 from genofill.calls import ABSENT, MISSING
 from genofill.errors import InputError
@@ -26,6 +27,7 @@ class Pgen:
 
     header: Header
     sex: Sequence[Sex]
+    pedigree: pl.DataFrame | None = None  # an uploaded PLINK set's own columns, which then name the samples
 
     def __post_init__(self) -> None:
         for name in self.header.samples:
@@ -41,14 +43,20 @@ class Pgen:
     def join(self, parts: Sequence[Part], folder: Path, stem: str) -> list[Written]:
         if not any(part.n_records for part in parts):
             return []
-        people = [f"{name}\t{_SEX_CODES[sex]}\n" for name, sex in zip(self.header.samples, self.sex, strict=True)]
         pgen = folder / f"{stem}.pgen"
         pvar = write_file(folder / f"{stem}.pvar", self._write_genotypes(parts, pgen))
-        return [
-            describe_file(pgen),
-            pvar,
-            write_file(folder / f"{stem}.psam", ["".join(["#IID\tSEX\n", *people]).encode()]),
-        ]
+        return [describe_file(pgen), pvar, write_file(folder / f"{stem}.psam", [self._psam()])]
+
+    def _psam(self) -> bytes:
+        names = pl.Series("IID", self.header.samples)
+        people = pl.DataFrame(names) if self.pedigree is None else self.pedigree
+        identity = [name for name in ("FID", "IID", "SID", "PAT", "MAT") if name in people.columns]
+        table = people.with_columns(people["IID"].fill_null(names)).select(
+            pl.col(identity).fill_null("0"),
+            pl.Series("SEX", [_SEX_CODES[sex] for sex in self.sex]),
+            pl.exclude(identity),
+        )
+        return b"#" + table.write_csv(separator="\t", null_value="NA", quote_style="never").encode()
 
     def _write_genotypes(self, parts: Sequence[Part], path: Path) -> Iterator[bytes]:
         """Yield the text of the pvar file on the way."""

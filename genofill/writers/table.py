@@ -17,17 +17,19 @@ from genofill.genotypes import TableLayout
 from genofill.writers.columns import read_columns
 from genofill.writers.format import Part, Piece, Written, write_file
 from genofill.writers.lookup import Heads, expand, make_tables
-from genofill.writers.records import N_CELLS, Records, cell_copies, cell_dosage
+from genofill.writers.records import N_CELLS, Cells, Records, cell_copies, cell_dosage
 from genofill.writers.spool import spool, unspool
 
 _BLOCK_CELLS = 1 << 24
-# By copies of ALT out of two, and last for a cell that is still unknown. A haploid coding has no "text_2".
+# By copies of ALT out of two; then for two different ALTs, and for an unknown cell. A haploid coding has no "text_2".
 _TEXTS = (
     pl.col("text_0"),
     pl.when(pl.col("text_2").is_not_null()).then("text_1"),
     pl.coalesce("text_2", "text_1"),
+    pl.col("text_both"),
     pl.lit(None).alias("unknown"),
 )
+_BOTH = 3
 
 
 @dataclass(frozen=True)
@@ -53,21 +55,34 @@ class Table:
             return [write_file(folder / f"{stem}.{suffix}", self._text(filled))]
 
     def _fill(self, filled: CallFile, parts: Sequence[Part]) -> None:
-        markers = self.layout.markers.with_row_index("marker").partition_by("chromosome", as_dict=True)
+        """A marker with several ALTs has a line for each, and each line adds its copies to what the others wrote."""
         is_gap = np.isin(np.arange(256), self.layout.gaps)
         copies, dosage = cell_copies(), cell_dosage()
         nearest_homozygote = np.where(copies == 1, np.where(dosage > 1, 2, 0), copies)
-        for records in unspool(parts):
-            if (own := markers.get((self.chromosomes.index(records.chromosome),))) is None:
-                continue
-            found = own.join(records.variants.with_row_index("line"), on="row")
+        unspelled = []
+        for lines, cells in self._lines(parts):
             matrix = np.memmap(filled.path, np.uint8, "r+", shape=(len(filled), filled.n_samples))
-            marker = found["marker"].to_numpy()
-            place, sample = np.nonzero(is_gap[matrix[marker]])
-            texts = found.select(_TEXTS).cast(pl.Int16).fill_null(-1).to_numpy()
-            cells = records.cells[found["line"].to_numpy()[place], sample]
-            text = texts[place, np.where(texts[place, 1] < 0, nearest_homozygote[cells], copies[cells])]
-            matrix[marker[place[text >= 0]], sample[text >= 0]] = text[text >= 0]
+            given = self.layout.cells.take(lines["marker"].to_numpy())
+            line, sample = np.nonzero(is_gap[given])
+            marker, cell = lines["marker"].to_numpy()[line], cells[line, sample]
+            texts = lines.select(_TEXTS).cast(pl.Int16).fill_null(-1).to_numpy()
+            count = np.where(texts[line, 1] < 0, nearest_homozygote[cell], copies[cell])
+            now = matrix[marker, sample]
+            has_alt = ~is_gap[now] & (now != texts[line, 0])
+            text = np.where(has_alt, np.where(count == 0, now, texts[line, _BOTH]), texts[line, count])
+            matrix[marker, sample] = np.where(text < 0, now, text)
+            unspelled.append((marker[text < 0], sample[text < 0], given[line, sample][text < 0]))
+        for marker, sample, gap in unspelled:
+            matrix[marker, sample] = gap
+
+    def _lines(self, parts: Sequence[Part]) -> Iterator[tuple[pl.DataFrame, Cells]]:
+        """Yield lines of the layout's markers with their cells, and never two of one marker at once."""
+        markers = self.layout.markers.partition_by("chromosome", as_dict=True)
+        for records in unspool(parts):
+            if (own := markers.get((self.chromosomes.index(records.chromosome),))) is not None:
+                found = own.join(records.variants.with_row_index("record"), on="row")
+                for lines in found.with_columns(turn=pl.int_range(pl.len()).over("marker")).partition_by("turn"):
+                    yield lines, records.cells[lines["record"].to_numpy()]
 
     def _text(self, filled: CallFile) -> Iterator[bytes]:
         layout = self.layout

@@ -32,7 +32,7 @@ def formats_of(work: Workspace) -> dict[str, Format]:
     if options.output_format == "pgen":
         from genofill.writers.pgen import Pgen
 
-        return {"pgen": Pgen(header, cohort.sex)}
+        return {"pgen": Pgen(header, cohort.sex, cohort.pedigree)}
     if options.output_format == "table" and not cohort.table:
         raise InputError(
             "Table output copies the layout of an uploaded table. Send one table, or choose vcf, bcf or pgen."

@@ -1,6 +1,6 @@
 """The models of one region, used as one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,7 @@ FLANK_SITES = 256  # typed sites on each side, where no model says how far it re
 class Predictor:
     work: Workspace
     region: Region
+    _loaded: dict[str, Model] = field(default_factory=dict)
 
     @property
     def chromosome(self) -> CohortChromosome:
@@ -106,10 +107,6 @@ class Predictor:
         if not (panel := self.work.panel):
             return np.full(len(self.region.rows), np.nan, np.float32)
         return np.concatenate([held_out_r2(panel, choice, choice.rows) for choice in self.region.choices])
-
-    @cached_property
-    def _loaded(self) -> dict[str, Model]:
-        return {}
 
     def _load(self, choice: Choice) -> Model:
         assert self.work.panel is not None
