@@ -29,14 +29,14 @@ from genofill.mosaic.model import Passes, Scene, impute_scene
 from genofill.mosaic.network import Network
 from genofill.mosaic.words import WORD
 from genofill.phasing.averaging import Average
-from genofill.phasing.ordering import observed_in_order
+from genofill.phasing.ordering import conform, observed_in_order
 from genofill.phasing.phaser import Phaser, TypedSites
 from genofill.reference import Haplotypes, Reference, pack
 
-_BURN_IN = eval(os.environ.get("BURN", "(32,) * 6 + (64,) * 2"))
+_BURN_IN = eval(os.environ.get("BURN", "(64,) * 7"))
 _AVERAGED = eval(os.environ.get("AVG", "(64,) * 4"))
 _HIDDEN_SHARE = float(os.environ.get("HID", 0.05))
-_CELLS, _SEARCH_HAPLOTYPES = 60_000, 64
+_CELLS, _SEARCH_HAPLOTYPES = 60_000, 128
 _INBRED_HETEROZYGOSITY = 0.1  # as a share of what random mating would give
 
 
@@ -58,36 +58,45 @@ def _frequency(calls: Calls) -> NDArray[np.float32]:
 
 
 def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, Dosages]:
+    """Return the calls in order, and the dosages that the others suggest."""
     phaser = Phaser(sites, calls, np.empty((-(-len(calls) // WORD), 0), np.uint16), 0)
-    observed, n_sites = phaser.calls, len(calls)
-    has_gaps = bool((KNOWN_COUNT[calls] < PLOIDY[calls]).any())
-    # To learn from a call, nothing may have seen it, the phasing included.
-    drawn = np.random.default_rng(0).random(observed.shape, np.float32) < _HIDDEN_SHARE * has_gaps
-    hidden = drawn & IS_COMPLETE[observed]
+    if (KNOWN_COUNT[calls] == PLOIDY[calls]).all():
+        for n_slots in _BURN_IN + _AVERAGED:
+            phaser.improve(n_slots)
+        return phaser.best(), np.zeros((len(calls), 2 * calls.shape[1]), np.uint8)
+
+    sites, passes, network = _burn_in_and_learn(sites, phaser)
+    results = []
+    for n_slots in _AVERAGED:
+        phaser.improve(n_slots)
+        results.append((_ordered(phaser), impute_scene(_scene(sites, phaser), passes, network)))
+    average = Average(range(len(calls)), np.arange(len(calls), dtype=np.int32), _ordered(phaser))
+    for phasing, dosages in results:
+        average.add(phasing, dosages)
+    by_sample = average.result().reshape(len(calls), -1, 2)[:, np.argsort(phaser.order)]
+    _keep_inbred_homozygous(by_sample, calls, sites.frequency)
+    return phaser.best(), by_sample.reshape(len(calls), -1)
+
+
+def _burn_in_and_learn(sites: TypedSites, phaser: Phaser) -> tuple[TypedSites, Passes, Network]:
+    """Phase with a few calls hidden, because nothing may have seen a call that we learn from, then give them back."""
+    observed, n_sites = phaser.calls, phaser.n_sites
+    hidden = (np.random.default_rng(0).random(observed.shape, np.float32) < _HIDDEN_SHARE) & IS_COMPLETE[observed]
     phaser.restart(np.where(hidden, hide(observed), observed))
     for n_slots in _BURN_IN:
         phaser.improve(n_slots)
     sites = replace(sites, frequency=_frequency(phaser.calls[:, :n_sites].T))
-    practice = _scene(sites, phaser)
+    practice, practised = _scene(sites, phaser), observed_in_order(phaser.calls, phaser.estimate)
+
     phaser.calls = observed
-    average, best, learned = None, None, None
-    results = []
-    for n_slots in _AVERAGED:
-        phaser.improve(n_slots)
-        if not has_gaps:
-            continue
-        if learned is None:
-            truth = haplotype_alleles(np.where(hidden, phaser.estimate, hide(observed))[:, :n_sites].T)
-            learned = _learn(Exercise(practice, np.ascontiguousarray(truth.T)))
-        results.append((_ordered(phaser), impute_scene(_scene(sites, phaser), *learned)))
-    if not has_gaps:
-        return phaser.best(), np.zeros((n_sites, 2 * len(observed)), np.uint8)
-    average = Average(range(n_sites), np.arange(n_sites, dtype=np.int32), _ordered(phaser))
-    for phasing, dosages in results:
-        average.add(phasing, dosages)
-    by_sample = average.result().reshape(n_sites, -1, 2)[:, np.argsort(phaser.order)]
-    _keep_inbred_homozygous(by_sample, calls, sites.frequency)
-    return phaser.best(), by_sample.reshape(n_sites, -1)
+    phaser.improve(_BURN_IN[-1])
+    answers = phaser.estimate.copy()
+    for given, answer in zip(practised, answers, strict=True):  # each turn names the two haplotypes afresh
+        conform(given, phaser.site, answer)
+    truth = haplotype_alleles(np.where(hidden, answers, hide(observed))[:, :n_sites].T)
+    exercise = Exercise(practice, np.ascontiguousarray(truth.T))
+    passes = learn_passes([exercise], _SEARCH_HAPLOTYPES)
+    return sites, passes, learn_network(*collect_cells(exercise, passes, _CELLS, 0), len(passes.mismatch), 0)
 
 
 def _ordered(phaser: Phaser) -> Calls:
@@ -110,16 +119,12 @@ def _scene(sites: TypedSites, phaser: Phaser) -> Scene:
     return Scene(Reference(chromosome="", variants=variants, haplotypes=panel), window, samples)
 
 
-def _learn(exercise: Exercise) -> tuple[Passes, Network]:
-    passes = learn_passes([exercise], _SEARCH_HAPLOTYPES)
-    return passes, learn_network(*collect_cells(exercise, passes, _CELLS, 0), len(passes.mismatch), 0)
-
-
 def _keep_inbred_homozygous(dosages: NDArray[np.uint8], calls: Calls, frequency: NDArray[np.float32]) -> None:
     """An inbred line in doubt is 0/0 or 1/1, so its dosage must not round to the heterozygote that it isn't."""
     diploid = KNOWN_COUNT[calls] == 2
     expected = (2 * frequency * (1 - frequency)) @ diploid
     inbred = (diploid & (ALT_COUNT[calls] == 1)).sum(axis=0) < _INBRED_HETEROZYGOSITY * expected
+    inbred &= inbred.mean() > 0.5  # among outbred samples, it is only a run of homozygosity
     pairs = dosages[:, inbred].astype(np.int16)
     mean, quarter = pairs.mean(axis=2, keepdims=True), CERTAIN // 4
     homozygous = np.where(mean > CERTAIN / 2, np.maximum(mean, CERTAIN - quarter + 1), np.minimum(mean, quarter - 1))

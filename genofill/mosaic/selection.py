@@ -41,14 +41,14 @@ class Matcher:
     """What selection shares among all the targets of a window."""
 
     def __init__(
-        self, words: Words, n_donors: int, maf: NDArray[np.float32], targets: Targets
+        self, words: Words, n_donors: int, maf: NDArray[np.float32], targets: Targets, may_pool: bool = True
     ) -> None:
         if targets.alleles.shape[1] != len(words) or n_donors > words.shape[1]:
             raise ValueError(f"{targets.alleles.shape} targets for {n_donors} donors in {words.shape} words")
         self.words, self.n_donors, self.targets = words, n_donors, targets
         # The number of a word's sites at which two haplotypes are expected to differ.
         self.diversity = (2 * maf * (1 - maf)).reshape(-1, WORD).sum(axis=1)
-        self.pooled = n_donors > LARGEST_UNPOOLED
+        self.pooled = may_pool and n_donors > LARGEST_UNPOOLED
         if self.pooled:
             # Sequence data has far less to tell in a word than an array has, so its blocks are longer.
             self.stride = int(np.clip(round(_ARRAY_WORD_DIVERSITY / (self.diversity.mean() + 1e-6)), 1, 8))

@@ -15,7 +15,7 @@ from genofill.reference import Reference
 __all__ = ["impute_phasings", "phase", "swap", "switches"]
 
 # Each turn's slots, and the number of its draws that are kept.
-_TURNS = eval(os.environ.get("TURNS", "((32, 0), (32, 0), (32, 0), (64, 0), (64, 2), (64, 2), (64, 3))"))
+_TURNS = eval(os.environ.get("TURNS", "((128, 0), (64, 0), (64, 0), (128, 2), (128, 2))"))
 
 
 def phase(reference: Reference, rows: NDArray[np.int32], calls: Calls) -> NDArray[np.uint8]:

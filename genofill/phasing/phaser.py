@@ -21,6 +21,8 @@ from genofill.simd import SHORT_LANES
 
 _MISMATCH = float(os.environ.get("PMIS", 1e-3))
 _N_PATHS = int(os.environ.get("PATHS", 9))
+_DONORS_PER_HORIZON, _HORIZONS = 128, (25, 200)  # a larger panel has longer matches
+_LONGEST_STEP_CM = float(os.environ.get('STEP', 0.012))
 _PROBES, _PROBE_ROUNDS = 8, 3
 
 
@@ -44,26 +46,29 @@ class TypedSites:
 class _Sampler:
     """One thread's working space."""
 
-    def __init__(self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, switch_rate: float) -> None:
-        self.selector = Selector(matcher, n_slots // 2, float(os.environ.get('PH', 25)))
-        n_words, n_slots = len(matcher.words), 2 * self.selector.slots.states.shape[1]
+    def __init__(self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, switch_rate: float, sides: int = 2) -> None:
+        """With two `sides`, each haplotype fills half of the slots. With one, the first fills them all."""
+        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * float(os.environ.get("PH", 1)) * (3 - sides)
+        self.selector, self.sides = Selector(matcher, n_slots // sides, horizon), sides
+        n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
         self.states = aligned((n_words, n_slots), np.uint32)
         self.borders = aligned((n_words, n_slots + 2, n_slots), np.float32)
-        self.pairs, self.spare = aligned((WORD, n_slots + 2, n_slots), np.float32), aligned((1, n_slots), np.float32)
+        self.pairs, self.spare = aligned((WORD, n_slots + 2, n_slots), np.float32), aligned((17, n_slots), np.float32)
         self.paths = np.empty((_N_PATHS, len(cm)), np.uint8)
-        self.cm, self.share = cm, np.float32(1 / matcher.n_donors)
+        self.stride = next((sites for sites in (4, 2) if sites * (cm[-1] - cm[0]) / len(cm) <= _LONGEST_STEP_CM), 1)
+        self.cm, self.share = cm.reshape(-1, self.stride).mean(axis=1), np.float32(1 / n_slots)
         self.set_rate(switch_rate)
 
     def set_rate(self, switch_rate: float) -> None:
         self.switch = switch_chances(self.cm, [switch_rate]).ravel()
 
     def select(self, sample: int, barred: range) -> None:
-        for side, half in enumerate(np.hsplit(self.states, 2)):
+        for side, half in enumerate(np.hsplit(self.states, self.sides)):
             half[:] = self.selector.select(2 * sample + side, barred).states
 
     def draw(self, calls: NDArray[np.uint8], seed: int) -> int:
         space = self.borders, self.pairs, self.spare, self.paths
-        return sample_paths(self.states, calls, LIKELIHOOD, self.switch, self.share, seed, *space)
+        return sample_paths(self.states, calls, LIKELIHOOD, self.switch, self.stride, self.share, seed, *space)
 
 
 class Phaser:
@@ -94,9 +99,6 @@ class Phaser:
     def in_given_order(self, by_sample: NDArray[np.uint8]) -> Calls:
         return np.ascontiguousarray(by_sample[np.argsort(self.order), : self.n_sites].T)
 
-    def _matcher(self, donors: Words, n_donors: int, targets: Targets) -> Matcher:
-        return Matcher(donors, n_donors, self.maf, targets)
-
     def _learn_switch_rate(self, donors: Words, n_donors: int, n_slots: int) -> None:
         """Count the switches that it takes to copy a few of the donors' own samples (stochastic EM)."""
         firsts = np.unique(np.linspace(0, n_donors // 2 - 1, _PROBES).astype(int)) * 2
@@ -108,7 +110,7 @@ class Phaser:
         calls = encode(bits[0::2], bits[1::2])
         span = max(self.cm[-1] - self.cm[0], 1e-3)
         rate = self.switch_rate or self.n_sites / span / 50
-        sampler = _Sampler(self._matcher(donors, n_donors, Targets(alleles, known)), self.cm, n_slots, rate)
+        sampler = _Sampler(Matcher(donors, n_donors, self.maf, Targets(alleles, known)), self.cm, n_slots, rate)
         for round_ in range(_PROBE_ROUNDS):
             n_switches, expected = 1, float(sampler.switch[1:-1].sum()) * 2 * _N_PATHS * len(firsts) + 1
             for probe, first in enumerate(firsts):
@@ -135,11 +137,12 @@ class Phaser:
             donors[:, self.n_reference : n_donors] = Targets.from_calls(self.estimate.T).alleles.T
         if self.n_reference < 4 or first_turn:
             self._learn_switch_rate(donors, self.n_reference if self.n_reference >= 4 else n_donors, n_slots)
-        matcher = self._matcher(donors, n_donors, targets)
+        # Homozygous calls alone are too few to place a sample in the PBWT.
+        matcher = Matcher(donors, n_donors, self.maf, targets, may_pool=not first_turn)
         draws = np.empty((n_draws, *self.calls.shape), np.uint8)
 
         def improve_share(samples: range) -> None:
-            sampler = _Sampler(matcher, self.cm, n_slots, self.switch_rate * float(os.environ.get("RX", 1)))
+            sampler = _Sampler(matcher, self.cm, n_slots, self.switch_rate * float(os.environ.get("RX", 1)), 2 - first_turn)
             for sample in samples:
                 own, calls = self.n_reference + 2 * sample, self.calls[sample]
                 sampler.select(sample, range(own, own + 2) if with_cohort else range(0))
