@@ -27,6 +27,7 @@ CHECKED_SHARE = 0.1  # of the typed sites, and so of the work
 FEWEST_CHECKED_SITES = 100
 FIRST_PASS, IMPUTE = "phase", "impute"
 
+_WANTED_CHECKED_CALLS, _MOST_CHECKED_SHARE = 2500, 0.25  # a tiny cohort needs more sites to hide enough calls
 _SMALL_REGION_ROWS = 100  # not worth a step of its own
 _SITES_PER_POINT = 200
 _CALLS_AT_ONCE = 1 << 20
@@ -188,9 +189,11 @@ def _place_checks(work: Workspace, regions: list[Region]) -> None:
         for region in regions
         if region.method != "none"
     }
+    calls = max(1, sum(map(len, typed.values())) * len(work.cohort.samples))
+    share = max(CHECKED_SHARE, min(_WANTED_CHECKED_CALLS / calls, _MOST_CHECKED_SHARE))
     lengths, saved = {}, 0.0
     for index, sites in typed.items():
-        saved += CHECKED_SHARE * len(sites)
+        saved += share * len(sites)
         if (length := min(int(saved), len(sites))) >= FEWEST_CHECKED_SITES:
             lengths[index] = length
             saved -= length

@@ -19,7 +19,7 @@ from pipeline.imputation.parts import Done
 from pipeline.imputation.workspace import Workspace
 from pipeline.quality import Accuracy, GenomePoint, MafBin, MeasuredAccuracy, Quality, RegionQuality
 
-_FEWEST_ERRORS, _ERROR_FACTOR, _ERROR_DEVIATIONS = 8, 3, 5  # an outlier must pass all three
+_FEWEST_ERRORS, _TIMES_THE_MEDIAN, _QUARTILE_RANGES = 8, 3, 6  # an outlier must pass all three
 
 
 def summarise(quality: Quality, work: Workspace, done: Sequence[Done]) -> None:
@@ -141,7 +141,10 @@ def _add_samples(quality: Quality, modelled: Sequence[Done]) -> None:
 
 
 def _outliers(compared: NDArray[np.float64], agreed: NDArray[np.float64]) -> NDArray[np.bool_]:
-    errors, by_others = compared - agreed, compared.sum() - compared
-    expected = compared * ratio(errors.sum() - errors, by_others)
-    limit = np.maximum(_ERROR_FACTOR * expected, expected + _ERROR_DEVIATIONS * np.sqrt(expected))
-    return np.asarray((errors >= _FEWEST_ERRORS) & (errors > limit))
+    """Errors come in runs, so the limit goes by the samples' own spread, and not by counting statistics."""
+    if not compared.any():
+        return np.zeros(len(compared), bool)
+    rate = ratio(compared - agreed, compared)
+    low, median, high = np.quantile(rate[compared > 0], [0.25, 0.5, 0.75])
+    limit = max(_TIMES_THE_MEDIAN * median, high + _QUARTILE_RANGES * (high - low))
+    return np.asarray((compared - agreed >= _FEWEST_ERRORS) & (rate > limit))

@@ -103,6 +103,10 @@ def test_the_order_of_samples_changes_nothing_even_in_groups(lab, monkeypatch):
     assert first.quality.accuracy == second.quality.accuracy
 
 
+def test_a_phased_samples_dosages_do_not_depend_on_the_others(lab, plain):
+    assert np.array_equal(lab.run(ARRAY.take(samples=[3, 17])).dosages, plain.dosages[:, [3, 17]])
+
+
 def test_a_half_call_keeps_its_known_allele(lab):
     calls = ARRAY.unphased().calls.copy()
     calls[10:20], calls[30:40] = encode(MISSING, ALT, False), encode(REF, MISSING, False)
