@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack, cast
 from urllib.parse import quote
 
 from genofill_client.connection import Connection
-from genofill_client.download import QUALITY_FILE, download_files, earlier_files, sha256_of
+from genofill_client.download import QUALITY_FILE, download_files, earlier_files, holds_genotypes, sha256_of
 from genofill_client.errors import ChecksumError, JobCancelled, JobFailed, UsageError
 from genofill_client.progress_bar import ProgressBar
 from genofill_client.records import Job, Options, Panel, Progress, Result, State, Watcher
@@ -83,8 +83,11 @@ class Client:
         quality = self.quality(job.id) if any(file.name == QUALITY_FILE for file in job.files) else {}
         if job.state == "succeeded":
             _verify_inputs(_as_paths(uploaded), job, quality)
+        folder = Path(out)
+        if quality.get("outcome") != "imputed" and holds_genotypes(folder):
+            folder /= "qc"  # findings alone never replace imputed genotypes
         with self._bar:
-            paths = download_files(self._connection, job, Path(out), force)
+            paths = download_files(self._connection, job, folder, force)
         if job.state == "failed":
             findings = f" The findings are in {paths['report.html']}." if "report.html" in paths else ""
             raise JobFailed(f"{job.error}{findings}", job)

@@ -1,5 +1,6 @@
 """Requests to the server, tried again while a fault may pass."""
 
+import logging
 import random
 import time
 from collections.abc import Callable
@@ -15,6 +16,8 @@ Answer = TypeVar("Answer")
 PASSING_STATUSES = {408, 423, 429, 502, 503, 504}
 FIRST_CONTACT_PATIENCE = 5  # a server that has never answered is probably a wrong address
 LONGEST_PAUSE = 10
+
+log = logging.getLogger("genofill_client")
 
 
 class PassingFault(Exception):
@@ -46,12 +49,14 @@ class Connection:
             try:
                 return attempt()
             except (httpx.TransportError, PassingFault) as fault:
-                first_fault = first_fault or time.monotonic()
+                is_first, first_fault = first_fault is None, first_fault or time.monotonic()
                 patience = self.patience if self._has_answered else min(self.patience, FIRST_CONTACT_PATIENCE)
                 if time.monotonic() - first_fault >= patience:
                     raise ServerUnavailable(
                         f"{self.url} is not answering ({fault}). Check the address, and that the server is running."
                     ) from fault
+                if is_first:
+                    log.warning("Trying %s again for up to %g s: %s", self.url, patience, fault)
                 self.watcher(Progress("Waiting for the server"))
                 time.sleep(pause * random.uniform(0.5, 1))
                 pause = min(pause * 2, LONGEST_PAUSE)

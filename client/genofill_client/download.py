@@ -17,15 +17,18 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def holds_genotypes(folder: Path) -> bool:
+    return any(folder.glob("imputed.*"))
+
+
 def earlier_files(folder: Path, force: bool) -> list[Path]:
     """The files of an earlier job, which a new one replaces. Imputed genotypes go only by force."""
+    if holds_genotypes(folder) and not force:
+        raise UsageError(f"{folder} holds another job's result. Choose another folder, or replace it with --force.")
     try:
-        quality = json.loads((folder / QUALITY_FILE).read_bytes())
-        imputed, names = quality["outcome"] == "imputed", {file["name"] for file in quality["files"]}
+        names = {file["name"] for file in json.loads((folder / QUALITY_FILE).read_bytes())["files"]}
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return []
-    if imputed and not force:
-        raise UsageError(f"{folder} holds another job's result. Choose another folder, or replace it with --force.")
     return [path for path in folder.iterdir() if path.name in names | {QUALITY_FILE, "report.html"}]
 
 
@@ -34,7 +37,7 @@ def download_files(connection: Connection, job: Job, folder: Path, force: bool) 
         raise ChecksumError(f"The server lists {unsafe[0]!r}, which is not a plain file name.")
     paths = {file.name: folder / file.name for file in job.files}
     wanted = [file for file in job.files if not _matches(paths[file.name], file)]
-    is_new_here = any(file.name == QUALITY_FILE for file in wanted)
+    is_new_here = (folder / QUALITY_FILE).exists() and any(file.name == QUALITY_FILE for file in wanted)
     earlier = earlier_files(folder, force) if is_new_here else []
     for path in (paths[file.name] for file in wanted):
         if path.exists() and path not in earlier and not force:

@@ -65,6 +65,11 @@ def _evidence(quality: Quality) -> str:
         )
         if not quality.provenance.options.get("min_r2"):
             sentences.append(f"Filter by {R2} before an association test.")
+    elif summary.imputed_sites:
+        sentences.append(
+            f"These samples define no {R2}, so judge each of the {count(summary.imputed_sites, 'new site')} "
+            "by its HELD_OUT_R2, which was measured on reference samples."
+        )
     return " ".join(sentences)
 
 

@@ -174,14 +174,22 @@ def test_another_jobs_result_is_replaced_only_by_force_and_then_wholly(server, f
     with Client(server.url, server.token("attacher")) as client:
         client.attach(finished["id"], out="out")
         client.attach(finished["id"], out="out")
-        checks = client.submit(EXAMPLE_UPLOAD, panel=EXAMPLE_PANEL, mode="qc")
+        other = client.submit(EXAMPLE_UPLOAD, panel=EXAMPLE_PANEL, output_format="bcf")
         with pytest.raises(UsageError, match="another job's result"):
-            client.attach(checks.id, out="out")
+            client.attach(other.id, out="out")
         assert_complete("out", finished)
         Path("out/notes.txt").touch()
-        result = client.attach(checks.id, out="out", force=True)
+        result = client.attach(other.id, out="out", force=True)
         assert {path.name for path in Path("out").iterdir()} == {*result.files, "notes.txt"}
-        client.attach(finished["id"], out="out")  # checks alone need no force
+
+
+def test_findings_never_replace_genotypes_but_genotypes_replace_findings(server, finished):
+    with Client(server.url, server.token("attacher")) as client:
+        checks = client.impute(EXAMPLE_UPLOAD, panel=EXAMPLE_PANEL, mode="qc", out="out").job
+        client.attach(finished["id"], out="out")
+        assert client.attach(checks.id, out="out", force=True).files["report.html"] == Path("out/qc/report.html")
+    shutil.rmtree("out/qc")
+    assert_complete("out", finished)
 
 
 def test_a_job_that_fails_its_checks_still_gives_the_findings(client, tmp_path):

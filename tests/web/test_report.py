@@ -76,6 +76,10 @@ def test_a_sample_that_a_warning_names_is_not_listed_again():
     assert "S1" in judge(make_quality(n_flagged=2, regions=[], findings=[warning])).look_at[1]
 
 
+def test_one_sample_is_pointed_to_the_held_out_r2():
+    assert "HELD_OUT_R2" in judge(make_quality(summary=q.Summary(samples=1, imputed_sites=900))).explanation
+
+
 def test_report_is_whole_and_self_contained(render):
     page = render(make_quality(n_flagged=1))
     parsed = Parsed(page)

@@ -72,7 +72,7 @@ onSubmit(userForm, async (values) => {
 onSubmit(policyForm, async (values) => {
   const days = values.retention_days ? Number(values.retention_days) : null;
   const shorter = days !== null && days < (keptDays ?? Infinity);
-  if (shorter && !confirm(`Delete every job that ended more than ${days} days ago, from now on?`)) return;
+  if (shorter && !confirm(`Keep jobs for only ${days} days? Their files are then deleted for good.`)) return;
   await call("PUT", "/admin/policy", { retention_days: days, ...readQuotas(values) });
   keptDays = days;
   await showUsers();
