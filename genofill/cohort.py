@@ -80,6 +80,7 @@ class Cohort:
     sex: list[Sex]  # declared, else inferred
     chromosomes: list[CohortChromosome]  # in the panel's order, then those that it lacks
     table: TableLayout | None = None
+    pedigree: pl.DataFrame | None = None  # as in Genotypes
 
     def save(self) -> None:
         """Write what `open` needs. The calls are in the folder already."""
@@ -99,6 +100,8 @@ class Cohort:
         if self.chromosomes:
             pl.concat(one.typed for one in self.chromosomes).write_ipc(self.folder / "typed.arrow")
             pl.concat(one.passed.variants for one in self.chromosomes).write_ipc(self.folder / "passed.arrow")
+        if self.pedigree is not None:
+            facts["pedigree"] = self.pedigree.to_dict(as_series=False)
         if self.table:
             self.table.labels.write_ipc(self.folder / "labels.arrow")
             self.table.markers.write_ipc(self.folder / "markers.arrow")
@@ -122,6 +125,7 @@ class Cohort:
             sex=[Sex(sex) for sex in facts["sex"]],
             chromosomes=_open_chromosomes(folder, facts["chromosomes"], n_samples) if facts["chromosomes"] else [],
             table=table,
+            pedigree=pl.DataFrame(facts["pedigree"]) if "pedigree" in facts else None,
         )
 
 

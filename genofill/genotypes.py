@@ -61,8 +61,9 @@ class TableLayout:
     cells: CallFile  # (markers, samples) in the file's order: indexes into `texts`
     # A row for each marker. "text_0", "text_1" and "text_2" (UInt8) index `texts` for that many copies of ALT. In a
     # haploid coding "text_2" is null; in a diploid one, a haploid call is written as a homozygote.
-    # In a Cohort, ALT is the panel's, and two more columns say where the marker went: "chromosome" (an index into
-    # Cohort.chromosomes) and "row" (the panel's), both null if it is not imputed.
+    # In a Cohort, ALT is the panel's, and there is a line for each panel row that a marker went to: "marker" (its row
+    # in `cells`), "chromosome" (an index into Cohort.chromosomes) and "row". Where a marker has two lines, "text_both"
+    # spells one copy of each ALT.
     markers: pl.DataFrame
     is_letters: bool = False  # the cells spell out bases
     by_default: bool = True  # False for a format whose users expect VCF back
@@ -73,6 +74,9 @@ class Genotypes:
     samples: list[str]
     chromosomes: list[Chromosome]
     declared_sex: dict[str, Sex] = field(default_factory=dict)
+    # From a .fam or .psam file, all text: a row for each sample, with IID and whichever of FID, PAT, MAT and
+    # phenotypes it has. All are null for a sample that came from another kind of file.
+    pedigree: pl.DataFrame | None = None
     formats: Counter[str] = field(default_factory=Counter)  # how many files of each kind were read
     names_reference: bool = True  # False if the format doesn't say which allele is REF
     has_positions: bool = True  # False for a table of bare marker names, whose positions are their order

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from genofill.calls import ABSENT, MISSING, N_CODES, UNPHASED, encode, first_allele, second_allele
+from genofill.calls import ABSENT, ALT, MISSING, N_CODES, REF, UNPHASED, encode, first_allele, second_allele
 
 _CODES = np.arange(N_CODES, dtype=np.uint8)
 _FIRST, _SECOND, _ORDERED = first_allele(_CODES), second_allele(_CODES), _CODES < UNPHASED
 
 # With REF and ALT exchanged.
 SWAPPED = encode(_FIRST ^ (_FIRST < MISSING), _SECOND ^ (_SECOND < MISSING), _ORDERED)
+
+WITHOUT_ALT = encode(np.where(_FIRST == ALT, REF, _FIRST), np.where(_SECOND == ALT, REF, _SECOND), _ORDERED)
+WITHOUT_GAPS = encode(np.where(_FIRST == MISSING, REF, _FIRST), np.where(_SECOND == MISSING, REF, _SECOND), _ORDERED)
 
 # With 1/0 written as 0/1, so that the way in which a file spells an unphased call can't change a result.
 SORTED = np.where(_ORDERED, _CODES, encode(np.minimum(_FIRST, _SECOND), np.maximum(_FIRST, _SECOND), False))

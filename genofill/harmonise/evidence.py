@@ -40,7 +40,7 @@ def frequency_fit(
 
 def genotypes(calls: Calls) -> Floats:
     """From 0 to 2 whatever the ploidy, and NaN where missing."""
-    return (2 * ALT_COUNT / np.where(KNOWN_COUNT > 0, KNOWN_COUNT, np.nan))[calls]
+    return np.take(2 * ALT_COUNT / np.where(KNOWN_COUNT > 0, KNOWN_COUNT, np.nan), calls)
 
 
 def panel_genotypes(haplotypes: Haplotypes, rows: NDArray[np.integer]) -> Floats:

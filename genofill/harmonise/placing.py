@@ -7,12 +7,10 @@ from numpy.typing import NDArray
 
 from genofill.call_file import CallFile
 from genofill.calls import (
-    ALT,
     ALT_COUNT,
     KNOWN_COUNT,
     N_CODES,
     PLOIDY,
-    REF,
     UNPHASED,
     Calls,
     encode,
@@ -26,12 +24,7 @@ from genofill.harmonise.matching import TAKE_NONE, TAKE_REF, Placements
 from genofill.harmonise.reasons import Reason
 from genofill.harmonise.tally import Counter, Tally, blocks
 from genofill.kernel import kernel
-from genofill.recode import SORTED, SWAPPED, WITH_PLOIDY
-
-_CODES = np.arange(N_CODES, dtype=np.uint8)
-_NO_ALT = encode(
-    *(np.where(one == ALT, REF, one) for one in (first_allele(_CODES), second_allele(_CODES))), _CODES < UNPHASED
-)
+from genofill.recode import SORTED, SWAPPED, WITH_PLOIDY, WITHOUT_ALT, WITHOUT_GAPS
 
 # What settling its ploidy does to a call, by ploidy and call.
 _PLOIDY_REASONS = (Reason.NO_COPY, Reason.HAPLOID_HET, Reason.HALF_PLOIDY)
@@ -52,23 +45,26 @@ def placed_calls(upload: Chromosome, placements: Placements) -> Calls:
     stored_rows, record = upload.variants["stored_row"].to_numpy(), upload.variants["record"].to_numpy()
     variant, take = placements["variant"], placements["take"]
     calls = upload.stored.take(stored_rows[variant])
-    for wanted, table in ((TAKE_REF, SWAPPED), (TAKE_NONE, _NO_ALT)):
+    for wanted, table in ((TAKE_REF, SWAPPED), (TAKE_NONE, WITHOUT_ALT)):
         calls[take == wanted] = table[calls[take == wanted]]
     # In a record with several ALTs, REF is what is none of them.
-    for index in np.flatnonzero(take == TAKE_REF):
+    asked = np.flatnonzero(take == TAKE_REF)
+    before, after = record[np.maximum(variant[asked] - 1, 0)], record[np.minimum(variant[asked] + 1, len(record) - 1)]
+    for index in asked[(before == record[variant[asked]]) | (after == record[variant[asked]])]:
         start, stop = variant[index], variant[index] + 1
         while start > 0 and record[start - 1] == record[start]:
             start -= 1
         while stop < len(record) and record[stop] == record[start]:
             stop += 1
-        if stop - start > 1:
-            rows = upload.calls(start, stop)
-            first, second = first_allele(rows).max(axis=0), second_allele(rows).max(axis=0)
-            calls[index] = SWAPPED[encode(first, second, (rows < UNPHASED).all(axis=0))]
+        rows = upload.calls(start, stop)
+        first, second = first_allele(rows).max(axis=0), second_allele(rows).max(axis=0)
+        calls[index] = SWAPPED[encode(first, second, (rows < UNPHASED).all(axis=0))]
     return calls
 
 
-def write_rows(upload: Chromosome, placements: Placements, ploidy: Ploidy | None, stored: CallFile) -> Placed:
+def write_rows(
+    upload: Chromosome, placements: Placements, ploidy: Ploidy | None, stored: CallFile, gaps_are_ref: bool = False
+) -> Placed:
     """Append calls for each "row" of the placements, which are sorted by it. Without `ploidy`, none is imposed."""
     n_samples, positions = stored.n_samples, upload.variants["position"].to_numpy()
     starts = np.flatnonzero(np.diff(placements["row"], prepend=-1, append=-2))
@@ -94,7 +90,7 @@ def write_rows(upload: Chromosome, placements: Placements, ploidy: Ploidy | None
                 (has_conflict if conflicts.any() else is_repeat)[span][start + 1 : stop] = overlaps
             calls = calls[bounds[:-1]]
         counter.add(calls)
-        stored.append(calls)
+        stored.append(WITHOUT_GAPS[calls] if gaps_are_ref else calls)
     masks = {reason: row_repairs >> bit & 1 == 1 for bit, reason in enumerate(_PLOIDY_REASONS)}
     masks |= {Reason.DUPLICATE: is_repeat, Reason.CONFLICT: has_conflict}
     marks = {reason: placements["variant"][mask] for reason, mask in masks.items()}

@@ -20,7 +20,6 @@ _OUTBRED = 0.4
 _ENOUGH_HETS = 25
 LONGEST_RUN = 10_000_000  # anyone may be homozygous over a shorter stretch
 _FEWEST_ROWS = 10  # fewer haploid rows in a diploid autosome are stray calls, not a region
-_FEWEST_HALVES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +42,7 @@ class Counted:
 
     def lone_alleles(self, counts: Tally) -> NDArray[np.int32]:
         """Some tools write a haploid 0 as 0/., but on an autosome that is far more often half of a call."""
-        counts_halves = (
-            self.key in SEX_CHROMOSOMES or (self.by_sample["half"] >= _FEWEST_HALVES + self.by_sample["diploid"]).any()
-        )
-        return counts["haploid"] + counts["half"] if counts_halves else counts["haploid"]
+        return counts["haploid"] + counts["half"] if self.key in (*SEX_CHROMOSOMES, "Z", "23") else counts["haploid"]
 
 
 def infer_sex(chromosomes: list[Counted], n_samples: int, is_human: bool) -> list[Sex]:

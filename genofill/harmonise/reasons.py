@@ -27,7 +27,7 @@ class Reason(Enum):
     NOT_IN_PANEL = PASSED, "not in the panel"
     OTHER_ALLELES = PASSED, "the panel has other alleles here"
     OTHER_CHROMOSOME = PASSED, "chromosome not in the panel"
-    NO_VARIATION = PASSED, "only one allele seen"
+    NO_VARIATION = PASSED, "only one allele seen, which fills any gaps"
 
     def __init__(self, action: str, words: str) -> None:
         self.action, self.words = action, words

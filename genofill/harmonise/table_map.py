@@ -4,13 +4,14 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from genofill.call_file import CallFile
 from genofill.cohort import TABLE_CELLS
-from genofill.genotypes import Chromosome, TableLayout
+from genofill.genotypes import UNNAMED_ALT, Chromosome, TableLayout
 from genofill.harmonise.matching import TAKE_REF, Placements
-from genofill.readers.letters import spell_genotypes
+from genofill.readers.letters import spell, spell_genotypes
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 
@@ -21,7 +22,7 @@ def destinations(index: int, upload: Chromosome, placements: Placements, sites: 
     return sites[placements["row"]].select(
         "ref",
         "alt",
-        record=own["record"],
+        marker=own["record"],
         own_ref=own["ref"],
         own_alt=own["alt"],
         chromosome=pl.lit(index, pl.Int32),
@@ -31,33 +32,46 @@ def destinations(index: int, upload: Chromosome, placements: Placements, sites: 
     )
 
 
-def map_table(table: TableLayout, placed: list[pl.DataFrame], n_rows: pl.Series, folder: Path) -> TableLayout:
-    """`n_rows` is each marker's number of ALTs. One with several keeps its gaps, as no one row describes it."""
+def map_table(table: TableLayout, placed: list[pl.DataFrame], lone: list[int], folder: Path) -> TableLayout:
+    """`lone` are the markers that show one allele and have no panel to offer another. It fills their gaps."""
     cells = CallFile(folder / TABLE_CELLS, table.cells.n_samples)
     shutil.copyfile(table.cells.path, cells.path)
-    single = pl.concat(placed).unique("record", keep="none")
-    single = single.filter(n_rows.gather(single["record"]) == 1)
-    markers = table.markers.with_row_index("record").join(single, on="record", how="left", maintain_order="left")
-    texts = list(table.texts)
-    if table.is_letters:  # the table may never have shown the second allele
-        bases = [pl.when("flipped").then(pl.col(one).replace(_COMPLEMENT)).otherwise(one) for one in ("ref", "alt")]
-        longer = pl.col("ref").str.len_bytes() > pl.col("alt").str.len_bytes()
-        is_indel = pl.col("ref").str.len_bytes() + pl.col("alt").str.len_bytes() > 2
-        alleles = markers.select(
-            ref=pl.when(~is_indel).then(bases[0]).when(longer).then(pl.lit("I")).otherwise(pl.lit("D")),
-            alt=pl.when(~is_indel).then(bases[1]).when(longer).then(pl.lit("D")).otherwise(pl.lit("I")),
-        )
-        own_order = markers.select(
-            ref=pl.when("swapped").then("own_alt").otherwise("own_ref"),
-            alt=pl.when("swapped").then("own_ref").otherwise("own_alt"),
-        )
-        spelled, own = spell_genotypes(alleles, texts), spell_genotypes(own_order, texts)
-        is_whole = own["text_1"].is_not_null()
-        markers = markers.with_columns(own[name].zip_with(is_whole, spelled[name]) for name in own.columns)
+    if lone:
+        matrix = np.memmap(cells.path, np.uint8, "r+", shape=(len(cells), cells.n_samples))
+        for marker, text in zip(lone, table.markers["text_0"].gather(lone), strict=True):
+            matrix[marker, np.isin(matrix[marker], table.gaps)] = text
+    lines, texts = pl.concat(placed), list(table.texts)
+    if table.is_letters:
+        spelled = _letters(lines, texts)
     else:
-        last = "text_1" if table.markers["text_2"].has_nulls() else "text_2"
-        markers = markers.with_columns(
-            pl.when("swapped").then(other).otherwise(one).alias(one)
-            for one, other in (("text_0", last), (last, "text_0"))
-        )
-    return replace(table, cells=cells, texts=texts, markers=markers[[*table.markers.columns, "chromosome", "row"]])
+        lines = lines.unique("marker", keep="none", maintain_order=True)  # one count can't describe two ALTs
+        spelled = _codes(table.markers[lines["marker"]], lines["swapped"])
+    return replace(table, cells=cells, texts=texts, markers=lines["marker", "chromosome", "row"].hstack(spelled))
+
+
+def _codes(own: pl.DataFrame, swapped: pl.Series) -> pl.DataFrame:
+    last = "text_1" if own["text_2"].has_nulls() else "text_2"
+    turned = (own[other].zip_with(swapped, own[one]).alias(one) for one, other in (("text_0", last), (last, "text_0")))
+    return own.with_columns(*turned, text_both=pl.lit(None, pl.UInt8))
+
+
+def _letters(lines: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
+    """Spell the panel's alleles on the table's strand, since the table may never have shown one of them."""
+    is_longer = pl.col("ref").str.len_bytes() > pl.col("alt").str.len_bytes()
+    is_indel = pl.col("ref").str.len_bytes() != pl.col("alt").str.len_bytes()
+    is_unnamed = pl.col("alt") == UNNAMED_ALT
+    alleles = lines.select(
+        pl.when(is_unnamed & pl.col("swapped"))
+        .then(f"own_{other}")
+        .when(is_unnamed)
+        .then(f"own_{one}")
+        .when(is_indel)
+        .then(pl.when(is_longer == (one == "ref")).then(pl.lit("I")).otherwise(pl.lit("D")))
+        .when("flipped")
+        .then(pl.col(one).replace(_COMPLEMENT))
+        .otherwise(one)
+        .alias(one)
+        for one, other in (("ref", "alt"), ("alt", "ref"))
+    )
+    both = alleles.with_columns(lines["marker"]).select(pl.col("alt").str.join("").over("marker")).to_series()
+    return spell_genotypes(alleles, texts).with_columns(text_both=spell(both, texts))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from genofill.harmonise import Harmonised, PanelView
 from genofill.harmonise.overlap import GOOD_SHARE, Overlap
 from genofill.harmonise.reasons import Reason
-from genofill.harmonise.steps import overlap_with
+from genofill.harmonise.survey import overlap_with
 from genofill.qc.finding import Finding, counted, listed
 
 _ENOUGH_SITES = 100  # for one chromosome to be judged on its own
@@ -77,6 +77,6 @@ def _remedy(harmonised: Harmonised, panel: PanelView, other_panels: Iterable[Pan
         build = f" ({best.build})" if best.build else ""
         return f"The panel {best.name!r}{build} fits, with {counted(overlap.matched, 'site')} in common: use that one."
     return (
-        "No other installed panel fits. Lift the file over to the panel's build (with `bcftools +liftover` or "
-        "CrossMap), install a panel that covers it, or use the panel 'self' to fill its gaps without one."
+        "No other installed panel fits. Lift the file over to the panel's build (with CrossMap or "
+        "Picard), install a panel that covers it, or use the panel 'self' to fill its gaps without one."
     )

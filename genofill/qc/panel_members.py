@@ -13,6 +13,7 @@ Prints = NDArray[np.uint64]  # (samples, 3, words): a bit for each site that is 
 
 _MOST_SITES, _FEWEST_SITES, _MOST_TILES = 256, 50, 24
 _COMMON_MAF = 0.05
+_SHORTEST_CM = 2.5
 _ERRORS = 0.015
 _PROBES, _TOLERATED_TWINS = 200, 1
 
@@ -39,7 +40,8 @@ def panel_members(cohort: Cohort, panel: PanelView) -> NDArray[np.bool_]:
     ours = np.packbits(bits, axis=2, bitorder="little").view(np.uint64)
 
     probes = np.ascontiguousarray(theirs[:: len(theirs) // _PROBES + 1])
-    if (_count_twins(probes, theirs) > 1).sum() <= _TOLERATED_TWINS:
+    is_long = np.ptp(reference.cm[chromosome.rows[chosen]]) >= _SHORTEST_CM
+    if is_long and (_count_twins(probes, theirs) > 1).sum() <= _TOLERATED_TWINS:
         return _count_twins(ours, theirs) > 0
     return np.array(
         [at >= 0 and _count_twins(ours[i : i + 1], theirs[at : at + 1])[0] > 0 for i, at in enumerate(namesake)]

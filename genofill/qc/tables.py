@@ -19,7 +19,7 @@ IN_PANEL = "also in the panel"
 ODD_FREQUENCY = "frequency differs from the panel's"
 NOT_IN_EQUILIBRIUM = "out of Hardy-Weinberg equilibrium"
 
-_POOR_CALL_RATE, _CALL_RATE_MARGIN = 0.5, 0.1
+_CALL_RATE_MARGIN = 0.1
 _OUTLYING = 5  # robust standard deviations
 _ENOUGH_SAMPLES, _ENOUGH_CALLS = 10, 100
 _HWE_P = 1e-6
@@ -44,10 +44,9 @@ def _is_poorly_called(counts: Tally) -> NDArray[np.bool_]:
     """Sequencing leaves gaps everywhere, so a call rate is judged against the others', and by chance too."""
     rate = counts.share("complete", "possible")
     middle, _ = _spread(rate)
-    noise = np.sqrt(middle * (1 - middle) / np.maximum(counts["possible"], 1))
-    return np.asarray(
-        (rate < min(_POOR_CALL_RATE, middle / 2)) | (rate < middle - np.maximum(_CALL_RATE_MARGIN, _OUTLYING * noise))
-    )
+    possible = np.maximum(counts["possible"], 1)
+    noise = np.sqrt((middle * (1 - middle) + 1 / possible) / possible)
+    return np.asarray((rate < middle / 2) | (rate < middle - np.maximum(_CALL_RATE_MARGIN, _OUTLYING * noise)))
 
 
 def sample_table(harmonised: Harmonised) -> pl.DataFrame:

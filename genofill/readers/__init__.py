@@ -13,7 +13,7 @@ from genofill.errors import InputError
 from genofill.genotypes import VARIANT_SCHEMA, Chromosome, Genotypes, Sex
 from genofill.progress import Progress, Report, ignore
 from genofill.readers import bcf, plink
-from genofill.readers.consumer import is_consumer_file, read_consumer
+from genofill.readers.consumer import is_consumer_file, read_consumer, sample_name
 from genofill.readers.grid import open_grid
 from genofill.readers.merge import merge
 from genofill.readers.options import ReadOptions
@@ -29,6 +29,7 @@ __all__ = ["ReadOptions", "read_genotypes"]
 _DEFAULTS = ReadOptions()
 _FORMATS = "VCF, BCF, PLINK, 23andMe, AncestryDNA, HapMap or a genotype table, plain, gzipped or in a zip"
 _VCF = re.compile(rb"\s*(##fileformat=VCF|(#.*\n)*#CHROM\s+POS\s+ID\s+REF\s+ALT\s+QUAL)", re.IGNORECASE)
+_ASSEMBLY_CONTIG, _NOT_IN_CONTIGS = re.compile(r"<[\w.]+>"), re.compile(r'[\x00-\x20,<>"]')  # as VCF has it
 _BYSTANDER = re.compile(
     r"(?i)(readme|licen[cs]e|thumbs\.db|md5sum).*|.*\.(tbi|csi|idx|log|nosex|hh|md5|sha256|md|pdf|html)"
 )
@@ -55,7 +56,7 @@ def read_genotypes(
         elif _VCF.match(head.removeprefix(BOM_UTF8)):
             parts.append(read_vcf(source, scratch, report))
         elif is_consumer_file(head):
-            parts.append(read_consumer(source, scratch))
+            parts.append(read_consumer(source, sample_name(source, sources), scratch))
         elif len(sources) > 1 and _BYSTANDER.fullmatch(source.plain_name.name):
             notes.append(f"{source.name} holds no genotypes, and was not read.")
         else:
@@ -108,6 +109,7 @@ def _assemble(
         samples=samples,
         chromosomes=_by_chromosome(variants, stored),
         declared_sex=declared_sex,
+        pedigree=_pedigree(parts, samples),
         formats=Counter(part.kind for part in parts),
         names_reference=all(part.names_reference for part in parts),
         has_positions=parts[0].has_positions,
@@ -116,10 +118,21 @@ def _assemble(
     )
 
 
+def _pedigree(parts: list[Part], samples: list[str]) -> pl.DataFrame | None:
+    name = "sample name"  # no heading of PLINK's has a space
+    known = [part.pedigree.with_columns(pl.Series(name, part.samples)) for part in parts if part.pedigree is not None]
+    if not known:
+        return None
+    rows = pl.concat(known, how="diagonal").unique(name, keep="first")
+    return pl.DataFrame({name: samples}).join(rows, on=name, how="left", maintain_order="left").drop(name)
+
+
 def _by_chromosome(variants: pl.DataFrame, stored: CallFile) -> list[Chromosome]:
     chromosomes = []
     for own in variants.with_row_index("stored_row").partition_by("chromosome", maintain_order=True):
         ordered = own if own["position"].is_sorted() else own.sort("position", maintain_order=True)
         rows = with_sites(ordered, stored)[[*VARIANT_SCHEMA, "stored_row", "record"]]
-        chromosomes.append(Chromosome(name=own["chromosome"][0], variants=rows, stored=stored))
+        name = own["chromosome"][0]
+        name = name if _ASSEMBLY_CONTIG.fullmatch(name) else _NOT_IN_CONTIGS.sub("_", name)
+        chromosomes.append(Chromosome(name=name, variants=rows, stored=stored))
     return chromosomes

@@ -23,11 +23,11 @@ _MOST_RECORDS = 1 << 14
 
 
 def read_bcf(source: Source, scratch: Path, report: Report) -> Part:
-    source.require_bgzf_end()
     part = Part(source.name, "BCF", _samples(source), scratch)
     records = _records(source)
     while True:
-        sites, calls = [], []
+        sites: list[tuple[Any, ...]] = []
+        calls = []
         for record in islice(records, min(_MOST_RECORDS, BLOCK_CALLS // len(part.samples) + 1)):
             place = f"{source.name}, record {part.n_records + len(sites) + 1}"
             alts = record.ALT or [NO_ALT]

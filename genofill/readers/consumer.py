@@ -31,10 +31,18 @@ def _header(line: str) -> tuple[str, tuple[str, ...]] | None:
     return None
 
 
-def read_consumer(source: Source, scratch: Path) -> Part:
+def sample_name(source: Source, all_files: list[Source]) -> str:
+    """A person is named after their file. All of Ancestry's have one name, so then the zip or folder counts too."""
+    for name_of in (lambda one: one.plain_name.stem, lambda one: str(one.plain_name.with_suffix(""))):
+        if sum(name_of(one) == name_of(source) for one in all_files) == 1:
+            return str(name_of(source))
+    raise InputError(f"Two files are called {source.name}, so their samples would have one name. Rename one of them.")
+
+
+def read_consumer(source: Source, sample: str, scratch: Path) -> Part:
     lines = source.lines()
     separator, calls_headings = next(header for _, line in lines if (header := _header(line)))
-    part = Part(source.name, _KINDS[calls_headings], [source.plain_name.stem], scratch, names_reference=False)
+    part = Part(source.name, _KINDS[calls_headings], [sample], scratch, names_reference=False)
     numbered = pl.DataFrame(list(lines), {"line": pl.Int64, "text": pl.String}, orient="row")
     bare = pl.col("text").str.replace_all('"', "", literal=True).str.strip_chars(f"\n {separator}")
     rows = numbered.with_columns(bare=bare).filter(pl.col("bare") != "", ~pl.col("bare").str.starts_with("#"))

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -14,8 +14,7 @@ from genofill.errors import InputError
 from genofill.readers.part import shown
 from genofill.readers.sources import COPY_AGAIN, Source
 
-_SEPARATORS = "\t,;| "
-_BLANK = ' \t,;|"\n\xa0'
+_SEPARATORS = "\t;,| "
 _SAMPLED_LINES, _SAMPLED_CHARACTERS = 60, 1 << 21
 _MOST_SPELLINGS = 200  # the rest of a byte is kept for spellings that only the result needs
 _UNSEEN = 255
@@ -43,6 +42,14 @@ class Grid:
     margin: int  # empty columns to the left of the table
     sampled: list[list[str]]  # the first rows
     lines: Iterator[tuple[int, str]]  # all that are below the header and not blank
+    order: list[int] | None = None  # the file's column for each of ours, if they differ
+
+    def with_first(self, columns: list[int]) -> "Grid":
+        if columns == list(range(len(columns))):
+            return self
+        order = columns + [index for index in range(len(self.header)) if index not in columns]
+        sampled = [[row[index] for index in order] for row in self.sampled if len(row) >= len(order)]
+        return replace(self, header=[self.header[index] for index in order], sampled=sampled, order=order)
 
     def cells(self, number: int, line: str) -> list[str]:
         cells = _split(line, self.separator, self.name, number)[self.margin :]
@@ -53,12 +60,12 @@ class Grid:
                 f"{self.name} {cause}: line {number} has {len(cells)} columns, but the header has {width}. "
                 f"Correct or remove that line, or export the file again."
             )
-        return cells[:width]
+        return [cells[index] for index in self.order] if self.order else cells[:width]
 
 
 def open_grid(source: Source) -> Grid:
     """Find the header below any title. It is the first line that is about as full as the table is wide."""
-    lines = ((number, line) for number, line in source.lines() if line.strip(_BLANK))
+    lines = source.lines()
     first, size = [], 0
     for number, line in lines:
         first.append((number, line))
@@ -67,10 +74,11 @@ def open_grid(source: Source) -> Grid:
             break
     if not first:
         raise InputError(f"{source.name} is empty. {COPY_AGAIN}")
-    body = first[len(first) // 2 :]
+    body = [line for _, line in first[-max(2, len(first) // 2) :]]
     # Bars and spaces can be part of a call or a name, so they count only if no other separator is there.
-    separator = next((one for one in _SEPARATORS[:3] if all(one in line for _, line in body)), None)
-    separator = separator or max(_SEPARATORS, key=lambda one: sum(one in line for _, line in body))
+    separator = max(_SEPARATORS[:3], key=lambda one: min(line.count(one) for line in body))
+    if not all(separator in line for line in body):
+        separator = max(_SEPARATORS, key=lambda one: sum(one in line for line in body))
     rows = [_split(line, separator, source.name, number) for number, line in first]
     width = Counter(len(row) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
@@ -105,7 +113,7 @@ class Spellings(dict[str, int]):
     def __init__(self, grid: Grid, n_labels: int) -> None:
         self._grid, self._n_labels, self._line = grid, n_labels, 0
         self._by_bytes = np.full(1 << 16, _UNSEEN, np.uint8)
-        self.first_line: list[int] = []
+        self.first_place: list[str] = []
 
     def __missing__(self, text: str) -> int:
         if len(self) == _MOST_SPELLINGS:
@@ -114,7 +122,6 @@ class Spellings(dict[str, int]):
                 "values, so these are not genotype calls. Remove columns of other data, and round any dosages."
             )
         self[text] = len(self)
-        self.first_line.append(self._line)
         if 0 < len(raw := text.encode()) <= 2 and text.strip() == text:
             self._by_bytes[int.from_bytes(raw, "little")] = self[text]
         return self[text]
@@ -123,12 +130,17 @@ class Spellings(dict[str, int]):
         """Return a line's labels and its cells."""
         self._line = number
         grid = self._grid
-        if not grid.margin and '"' not in line:
+        if not grid.margin and not grid.order and '"' not in line:
             *labels, rest = line.split(grid.separator, self._n_labels)
             if (grid.separator != " " or all(labels)) and (cells := self._of_equal_width(rest)) is not None:
                 return labels, cells
         texts = grid.cells(number, line)
+        if not line.endswith("\n") and texts[-1] not in self and any(text.startswith(texts[-1]) for text in self):
+            raise InputError(f"{grid.name} is truncated: it stops within the last call of line {number}. {COPY_AGAIN}")
         cells = np.frombuffer(bytes(map(self.__getitem__, texts[self._n_labels :])), np.uint8)
+        for index in range(len(self.first_place), len(self)):
+            heading = grid.header[self._n_labels + int((cells == index).argmax())]
+            self.first_place.append(f"line {number}, column {shown(heading)}")
         return texts[: self._n_labels], cells
 
     def _of_equal_width(self, text: str) -> NDArray[np.uint8] | None:

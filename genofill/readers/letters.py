@@ -64,12 +64,12 @@ def letter_calls(pairs: NDArray[np.uint8], named: NDArray[np.uint8]) -> tuple[pl
 def spell_genotypes(alleles: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
     """Return TableLayout's "text_" columns for each "ref" and "alt". `texts` gains the spellings that it lacks."""
     return pl.DataFrame(
-        _spell(alleles[first] + alleles[second], texts).alias(f"text_{count}")
+        spell(alleles[first] + alleles[second], texts).alias(f"text_{count}")
         for count, (first, second) in enumerate([("ref", "ref"), ("ref", "alt"), ("alt", "alt")])
     )
 
 
-def _spell(genotypes: pl.Series, texts: list[str]) -> pl.Series:
+def spell(genotypes: pl.Series, texts: list[str]) -> pl.Series:
     model = next(text.strip() for text in texts if pair(text) not in (None, NO_PAIR))
     codes = {bases: code for code, bases in IUPAC.items()}
     indexes = {}

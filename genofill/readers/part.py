@@ -15,6 +15,7 @@ from genofill.readers.sources import new_path
 
 BLOCK_CALLS = 1 << 22  # about how many calls a reader holds at once
 UNPLACED = "0"  # the chromosome of a marker that has none, as PLINK writes it
+_NOT_IN_IDS = r"[\x00-\x20]"  # a table may have these in an ID, but a VCF may not
 
 # What a reader gives for each of its lines. "alt" holds all the ALTs, with commas.
 RECORD_SCHEMA = pl.Schema(
@@ -41,6 +42,7 @@ class Part:
     has_positions: bool = True
     table: TableLayout | None = None
     declared_sex: dict[str, Sex] = field(default_factory=dict)
+    pedigree: pl.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -68,7 +70,7 @@ class Part:
         return variants.with_columns(
             _capitals("ref"),
             _capitals("alt"),
-            pl.when(~pl.col("id").is_in([NO_ALT, ""])).then(pl.col("id")),
+            pl.when(~pl.col("id").is_in([NO_ALT, ""])).then(pl.col("id").str.replace_all(_NOT_IN_IDS, "_")),
         )
 
 

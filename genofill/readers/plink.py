@@ -22,7 +22,7 @@ VARIANT_SUFFIXES, SAMPLE_SUFFIXES = (".bim", ".pvar"), (".fam", ".psam")
 
 _BED = MAGIC + b"\x01"
 _BIM = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
-_FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
+_FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO1"]
 _NO_ALLELE = ["0", NO_ALT]
 _BY_ALT_COUNT = encode([REF, REF, ALT, MISSING], [REF, ALT, ALT, MISSING], False)  # pgenlib's -9 ends in the bits 11
 _SAME_RUN = "Send the three files that one run of PLINK wrote."
@@ -57,21 +57,21 @@ def pair_up(matrices: list[Source], companions: list[Source]) -> tuple[list[File
     return sets, [one for one in spare if one.plain_name.suffix.lower() in SAMPLE_SUFFIXES]
 
 
-def read_samples(source: Source) -> tuple[list[str], dict[str, Sex]]:
+def read_samples(source: Source) -> tuple[list[str], dict[str, Sex], pl.DataFrame]:
     """A sample is named by its IID, or by FID_IID if IIDs repeat between families."""
     table = _read_columns(source, _FAM, ["IID"])
     names = table["IID"]
     if "FID" in table.columns and names.is_duplicated().any() and not table["FID", "IID"].is_duplicated().any():
         names = table["FID"] + "_" + names
     codes = table["SEX"] if "SEX" in table.columns else [""] * len(names)
-    return names.to_list(), sex_of(zip(names, codes, strict=True), source.name)
+    return names.to_list(), sex_of(zip(names, codes, strict=True), source.name), table.drop("SEX", "line", strict=False)
 
 
 def read_plink(files: FileSet, scratch: Path, report: Report) -> Part:
-    samples, declared_sex = read_samples(files.samples)
+    samples, declared_sex, pedigree = read_samples(files.samples)
     is_bed = files.calls.head().startswith(_BED)
     part = Part(files.calls.name, "PLINK 1" if is_bed else "PLINK 2", samples, scratch, declared_sex=declared_sex)
-    part.names_reference = not is_bed
+    part.names_reference, part.pedigree = not is_bed, pedigree
     records = _read_variants(files.variants)
     path = files.calls.unpacked_path(scratch)
     expected = len(_BED) + len(records) * -(-len(samples) // 4)
@@ -95,13 +95,14 @@ def read_plink(files: FileSet, scratch: Path, report: Report) -> Part:
 
 def _read_columns(source: Source, default: list[str], needed: list[str]) -> pl.DataFrame:
     """Return the columns as text, with each row's "line"."""
-    headings, rows, numbers = default, [], []
+    headings, numbers = default, []
+    rows: list[list[str]] = []
     for number, line in source.lines():
-        if line.startswith("##") or not line.strip():
+        if line.startswith("##"):
             continue
         cells = line.split()
         if line.startswith("#") and not rows:
-            headings = line[1:].upper().split()
+            headings = line[1:].split()
             continue
         if len(cells) != len(headings):
             cells = line.strip().split("\t")  # a name may hold spaces

@@ -20,13 +20,13 @@ _MOST_COLUMNS = 30  # a table with a sex column and more than this holds genotyp
 def is_sample_sheet(grid: Grid) -> bool:
     headings = [plain(heading) for heading in grid.header]
     is_plink_table = headings[2:6] == ["pat", "mat", "sex", "phenotype"] and len(headings) > 6
-    return len(headings) <= _MOST_COLUMNS and not is_plink_table and any(one in _SEX_HEADINGS for one in headings[1:])
+    return 1 < len(headings) <= _MOST_COLUMNS and not is_plink_table and any(one in _SEX_HEADINGS for one in headings)
 
 
 def read_sample_sheet(grid: Grid) -> dict[str, Sex]:
     headings = [plain(heading) for heading in grid.header]
-    name = next((headings.index(one) for one in (*SAMPLE_HEADINGS, "id", "name") if one in headings), 0)
     sex = next(index for index, heading in enumerate(headings) if heading in _SEX_HEADINGS)
+    name = next((headings.index(one) for one in (*SAMPLE_HEADINGS, "id", "name") if one in headings), int(sex == 0))
     rows = [grid.cells(number, line) for number, line in grid.lines]
     if {row[sex].strip() for row in rows} == {"0", "1"}:
         raise InputError(

@@ -21,6 +21,7 @@ _GZIP, _ZSTD, _ZIPS = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", (b"PK\x03\x04", b"PK\x05
 _BGZF_FIELD = b"BC\x02\x00"
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _DAMAGE = (igzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile, zstandard.ZstdError)
+_BLANK = ' \t,;|"\n\xa0'  # a spreadsheet pads an empty row with separators
 _HEAD_BYTES = 1 << 14
 COPY_AGAIN = "Copy or export it again, and send the whole file."
 
@@ -57,15 +58,19 @@ class Source:
             return stream.read(_HEAD_BYTES)
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Yield each line's number and its text, with its newline if it has one."""
+        """Yield the number and text of each line that isn't blank, with its newline if it has one."""
         with self.open() as stream:
             text = io.TextIOWrapper(stream, "utf-8-sig")
-            size = 0
+            size = n_blank = 0
             for number, line in enumerate(iter(lambda: text.readline(limits.LINE.most + 1), ""), 1):
                 size += len(line)
                 limits.LINE.check(len(line), self.name)
                 limits.UNPACKED.check(size, self.name)
-                yield number, line
+                if line.strip(_BLANK):
+                    yield number, line
+                else:
+                    n_blank += 1
+                    limits.FILLER.check(n_blank, self.name)
 
     def unpacked_path(self, scratch: Path) -> Path:
         """For libraries that read only plain files."""
@@ -105,6 +110,7 @@ def unpack(files: Sequence[tuple[Path, str]], scratch: Path) -> list[Source]:
             count, size = count + 1, size + source.path.stat().st_size
             limits.FILES.check(count, source.name)
             limits.SIZE.check(size, source.name)
+        source.require_bgzf_end()
         if not source.head().startswith(_ZIPS):
             sources.append(source)
             continue
@@ -114,6 +120,9 @@ def unpack(files: Sequence[tuple[Path, str]], scratch: Path) -> list[Source]:
             count, size = count + len(members), size + sum(member.file_size for member in members)
             limits.FILES.check(count, source.name)
             limits.SIZE.check(size, source.name)  # zipfile never gives more than a member declares
+            for member in members:
+                if member.file_size > limits.EXPANSION_FROM:
+                    limits.EXPANSION.check(member.file_size // max(1, member.compress_size), source.name)
             pending += [_extract(archive, member, source, scratch) for member in reversed(members)]
     return sources
 
@@ -156,7 +165,7 @@ def _explaining_damage(name: str) -> Iterator[None]:
         yield
     except EOFError as error:
         raise InputError(f"{name} is truncated: its compressed data stops early. {COPY_AGAIN}") from error
-    except _DAMAGE as error:
+    except _DAMAGE as error:  # type: ignore[misc]  # isal's stub calls its error class an instance
         raise InputError(f"{name} is truncated or damaged ({error}). {COPY_AGAIN}") from error
     except UnicodeDecodeError as error:
         raise InputError(

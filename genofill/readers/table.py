@@ -17,21 +17,28 @@ from genofill.readers.part import BLOCK_CALLS, Part
 from genofill.readers.sample_sheet import sex_of
 from genofill.readers.sources import new_path
 from genofill.readers.table_coding import Coding, normal, settle_coding
-from genofill.readers.table_markers import SAMPLE_HEADINGS, describe_markers, marker_columns, orientation
+from genofill.readers.table_markers import (
+    SAMPLE_HEADINGS,
+    describe_markers,
+    marker_columns,
+    orientation,
+    with_labels_first,
+)
 
-_HAPMAP_HEADINGS = ["rs", "alleles", "chrom", "pos"]
+_HAPMAP_HEADINGS = {"rs", "alleles", "chrom", "pos"}
 _TURNED_CELLS = 1 << 25
 
 
 def read_table(grid: Grid, scratch: Path, options: ReadOptions, report: Report) -> Part:
-    is_hapmap = [plain(heading) for heading in grid.header[:4]] == _HAPMAP_HEADINGS
+    grid = with_labels_first(grid)
+    is_hapmap = {plain(heading) for heading in grid.header[:12]} >= _HAPMAP_HEADINGS
     in_rows, n_labels = orientation(grid, None if is_hapmap else options.table_samples)
     label_names, headings = grid.header[:n_labels], grid.header[n_labels:]
     (limits.SITES if in_rows else limits.SAMPLES).check(len(headings), grid.name)
     spellings = Spellings(grid, n_labels)
     labels, lines, cells, counts = _read_cells(grid, spellings, CallFile(new_path(scratch), len(headings)), report)
     texts = list(spellings)
-    coding = settle_coding(texts, counts[: len(texts)], spellings.first_line, options, grid.name)
+    coding = settle_coding(texts, counts[: len(texts)], spellings.first_place, options, grid.name)
 
     part = Part(
         grid.name, "HapMap" if is_hapmap else "table", _samples(label_names, labels) if in_rows else headings, scratch
@@ -72,7 +79,8 @@ def _read_cells(
     grid: Grid, spellings: Spellings, cells: CallFile, report: Report
 ) -> tuple[pl.DataFrame, list[int], CallFile, NDArray[np.int64]]:
     """Return the leading columns, each row's line number, the cells as they lie, and each spelling's count."""
-    labels, lines = [], []
+    labels = []
+    lines: list[int] = []
     counts = np.zeros(256, np.int64)
     block: list[NDArray[np.uint8]] = []
 

@@ -33,6 +33,7 @@ _GAPS = {
     "U",
 }
 _NUMERIC_GAPS = {"-9", "9", "5", "-99", "99", "-999", "999"}
+_NUMERIC_CODES = {"-1", "0", "1", "2", "3"}
 _NAMED_CODINGS = (["AA", "AB", "BB"], ["A", "H", "B"])
 _VCF_CALL = re.compile(r"([01.])([/|])([01.])")
 _ENOUGH_CALLS = 200  # of each of two codes, to trust that a third is not merely rare
@@ -59,7 +60,7 @@ def normal(text: str) -> str:
 
 
 def settle_coding(
-    texts: list[str], counts: NDArray[np.int64], first_line: list[int], options: ReadOptions, name: str
+    texts: list[str], counts: NDArray[np.int64], first_place: list[str], options: ReadOptions, name: str
 ) -> Coding:
     values = [normal(text) for text in texts]
     codes = [normal(code) for code in re.split(r"\s*[,;]\s*", options.table_coding or "") if code]
@@ -82,7 +83,7 @@ def settle_coding(
     else:
         if not codes:
             totals = {value: sum(counts[[other == value for other in values]]) for value in called}
-            codes, numeric_gap = _infer(totals, bool(declared or gaps & set(values)), name)
+            codes, numeric_gap = _infer(totals, declared | gaps & set(values), name)
             gaps |= numeric_gap
         diploid = encode([REF, REF, ALT, MISSING], [REF, ALT, ALT, MISSING], False)
         *calls, gap = (diploid if len(codes) == 3 else encode([REF, ALT, MISSING], ABSENT)).tolist()
@@ -93,8 +94,8 @@ def settle_coding(
         index = meaning.index(None)
         kind = "a pair of bases" if is_letters else f"one of the codes {', '.join(codes)}"
         raise InputError(
-            f"{name}, line {first_line[index]}: {shown(texts[index])} is not {kind}. Correct it, or, if it marks a "
-            "missing call, give it as the option table_missing (--table-missing)."
+            f"{name}, {first_place[index]}: {shown(texts[index])} is not {kind}. Correct it, remove what is not "
+            "a genotype, or, if it marks a missing call, give it as the option table_missing (--table-missing)."
         )
     gap_indexes = [
         index
@@ -118,17 +119,19 @@ def _are_letters(called: set[str], values: list[str], counts: NDArray[np.int64])
     return bool(2 * counts[is_pair].sum() > counts[[value in called for value in values]].sum())
 
 
-def _infer(totals: dict[str, int], has_gap_code: bool, name: str) -> tuple[list[str], set[str]]:
+def _infer(totals: dict[str, int], gaps: set[str], name: str) -> tuple[list[str], set[str]]:
     """Return the codes, and any number that marks a missing call."""
+    most = max(totals, key=totals.__getitem__)
     for codes in _NAMED_CODINGS:
-        if totals.keys() <= set(codes):
+        if most in codes:
             return codes, set()
-    found = set(totals)
+    # Words and other numbers among these are faults, which the caller points out by their place.
+    found = totals.keys() & (_NUMERIC_CODES | _NUMERIC_GAPS) if most in _NUMERIC_CODES else set(totals)
     gap = found & _NUMERIC_GAPS or ({"-1"} if found >= {"-1", "0", "2"} else set())
-    if len(gap) == 1:
-        found, has_gap_code = found - gap, True
-    else:
-        gap = set()
+    gap = gap if len(gap) == 1 else set()
+    found, has_gap_code = found - gap, bool(gaps or gap)
+    if found == {"1", "2"} and "0" in gaps:
+        return ["1", "2"], gap
     if found in ({"0", "1"}, {"1", "2"}) and min(totals[code] for code in found) >= _ENOUGH_CALLS:
         return sorted(found), gap
     if found == {"0", "1", "2"} and has_gap_code:

@@ -28,10 +28,21 @@ _SAMPLE_DETAILS = {"fid", "pat", "mat", "sex", "gender", "phenotype", "pop", "po
 
 # chr1_100, 1:100, S1_100 or 100_chr1_100, then perhaps both alleles, then perhaps the one that PLINK counted.
 _PLACE = (
-    r"(?i)^(?:(?:.*_)?(?<prefixed>chr[^_:]+)[_:]|(?<named>[^:]+):|S?(?<numbered>\d+[A-Z]?|X|Y|MT)_)(?<position>\d+)"
-    r"(?:[_:](?<ref>[ACGT]+)[_:/>](?<alt>[ACGT]+))?(?:_(?<counted>[ACGT]+))?$"
+    r"(?i)^(?:(?:.*_)?(?<prefixed>chr[^_: .-]+)[_: .-]|"
+    r"(?<named>[^:]+):|S?(?<numbered>\d+[A-Z]?|X|Y|MT)_)(?<position>\d+)"
+    r"(?:[_: .-](?<ref>[ACGT]+)[_: ./>-](?<alt>[ACGT]+))?(?:_(?<counted>[ACGT]+))?$"
 )
-_MARKER_NAME = re.compile(r"(?i)(rs|snp_?|marker_?)\d+|(.*_)?chr[^_:]+[_:]\d+|[^:]+:\d+(:|$)|S?\d+_\d{4,}")
+_MARKER_NAME = re.compile(r"(?i)(rs|snp_?|marker_?)\d+|(.*_)?chr[^_: .-]+[_: .-]\d+|[^:]+:\d+(:|$)|S?\d+_\d{4,}")
+
+
+def with_labels_first(grid: Grid) -> Grid:
+    """A column of chromosomes among the samples could pass for one of them."""
+    headings = [plain(heading) for heading in grid.header]
+    labels = [index for index, heading in enumerate(headings) if heading in _ROLE]
+    if not {"chromosome", "position"} <= {_ROLE[headings[index]] for index in labels}:
+        labels = [index for index, heading in enumerate(headings) if heading in ("sample", "sampleid", "marker")][:1]
+        return grid if headings[0] in ("fid", *SAMPLE_HEADINGS, *_ROLE) else grid.with_first(labels)
+    return grid.with_first(sorted({0, *labels}) if headings[0] in EITHER_HEADINGS or 1 in labels[:1] else labels)
 
 
 def orientation(grid: Grid, declared: Literal["rows", "columns"] | None) -> tuple[bool, int]:
@@ -84,7 +95,10 @@ def describe_markers(columns: dict[str, pl.Series], lines: list[int], name: str)
     if {"chromosome", "position"} <= columns.keys():
         unplaced = pl.any_horizontal(pl.col("chromosome", "position").str.to_uppercase().is_in(["", "NA", "--", "."]))
         given = given.with_columns(
-            pl.when(unplaced).then(pl.lit(UNPLACED)).otherwise(pl.col(column)).alias(column)
+            pl.when(unplaced)
+            .then(pl.lit(UNPLACED))
+            .otherwise(pl.col(column).str.replace(r"^(\d+)\.0$", "$1"))
+            .alias(column)
             for column in ("chromosome", "position")
         )
     elif 2 * found["position"].null_count() < len(found):
@@ -92,8 +106,10 @@ def describe_markers(columns: dict[str, pl.Series], lines: list[int], name: str)
         given = given.with_columns(chromosome=chromosome.fill_null(UNPLACED), position=found["position"].fill_null("0"))
     else:
         has_positions = False
-        chromosome = columns.get("chromosome", pl.lit("1"))
-        given = given.with_columns(chromosome=chromosome, position=pl.int_range(1, len(given) + 1).cast(pl.String))
+        given = given.with_columns(
+            chromosome=columns.get("chromosome", pl.repeat("1", len(given), eager=True)),
+            position=pl.int_range(1, len(given) + 1).cast(pl.String),
+        )
 
     if {"counted", "alt"} <= columns.keys():  # PLINK's transposed table calls the uncounted allele ALT
         given = given.with_columns(ref="alt", alt="counted")
@@ -103,7 +119,7 @@ def describe_markers(columns: dict[str, pl.Series], lines: list[int], name: str)
             ref=pl.when(counts_ref).then("alt").otherwise("ref"), alt=pl.when(counts_ref).then("ref").otherwise("alt")
         )
         given = given.with_columns(alleles)
-    is_named = pl.all_horizontal(pl.col("ref", "alt").str.contains("^[^,]+$")).fill_null(False)
+    is_named = pl.all_horizontal(pl.col("ref", "alt").str.contains(r"^[^,\s]+$")).fill_null(False)
     records = given.with_columns(
         ref=pl.when(is_named).then(pl.col("ref").str.to_uppercase()).otherwise(pl.lit(UNNAMED_REF)),
         alt=pl.when(is_named).then(pl.col("alt").str.to_uppercase()).otherwise(pl.lit(UNNAMED_ALT)),

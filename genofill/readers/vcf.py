@@ -31,7 +31,6 @@ _GT = re.compile(r"(\d{1,4}|\.)([/|](\d{1,4}|\.))*")
 
 
 def read_vcf(source: Source, scratch: Path, report: Report) -> Part:
-    source.require_bgzf_end()
     with source.open() as stream:
         samples, n_lines = _read_header(stream, source.name)
         part = Part(source.name, "VCF", samples, scratch)
@@ -39,6 +38,7 @@ def read_vcf(source: Source, scratch: Path, report: Report) -> Part:
             lines, fixed, calls, n_read = scan(text, len(samples))
             lines[:, NUMBER] += n_lines
             n_lines += n_read
+            limits.FILLER.check(n_lines - part.n_records - len(lines), source.name)
             if len(lines):
                 _add_block(part, text, lines, fixed, calls)
                 report(Progress("read", part.n_records, unit="sites"))
@@ -61,6 +61,7 @@ def _read_header(stream: BinaryIO, name: str) -> tuple[list[str], int]:
         size += len(raw)
         limits.LINE.check(len(raw), name)
         limits.UNPACKED.check(size, name)
+        limits.FILLER.check(number, name)
         line = raw.removeprefix(BOM_UTF8)
         if line[:6].upper() == b"#CHROM":
             return samples_of(line.decode(), name), number

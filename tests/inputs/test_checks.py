@@ -82,19 +82,21 @@ def test_one_sample_gets_the_same_dosages_and_no_nan(lab, array, clean):
     result = lab.run(array.take(samples=[7]))
     assert_array_equal(result.at(one), clean.at(one))
     infos = [record["info"] for record in result.records.values()]
-    assert any(
-        info["R2"] == "." and float(info["HELD_OUT_R2"].replace(".", "0", info["HELD_OUT_R2"] == ".")) >= 0
-        for info in infos
-    )
+    assert any(info["R2"] == "." and info.get("HELD_OUT_R2", ".") != "." for info in infos)
     assert "nan" not in "".join(result.lines).lower()
 
 
 def test_samples_of_the_panel_are_flagged_under_any_name(lab):
-    members, strangers = lab.reference["1"].take(samples=[3, 8]), lab.truth["1"]
+    members, strangers = lab.reference["X"].take(samples=[4, 7]), lab.truth["X"]
     upload = replace(strangers, calls=np.hstack([members.calls, strangers.calls[:, 2:]])).unphased()
     result = lab.run(upload, mode="qc")
     assert result.flagged(tables.IN_PANEL) == ["S120", "S121"]
     assert "flattering" in result.findings["samples_in_panel"]
+
+
+def test_over_a_short_region_a_match_counts_only_with_the_same_name(lab):
+    upload = replace(lab.reference["1"].take(samples=[3, 8, 9]), samples=["S3", "stranger", "S10"])
+    assert lab.run(upload, mode="qc").flagged(tables.IN_PANEL) == ["S3"]
 
 
 def test_odd_sites_are_flagged_and_still_used(lab):

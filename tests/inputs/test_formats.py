@@ -9,7 +9,10 @@ import pytest
 import zstandard
 from numpy.testing import assert_array_equal
 
+from genofill.cohort import Cohort
 from genofill.errors import InputError
+from genofill.harmonise import harmonise
+from genofill.readers import read_genotypes
 from tests.inputs import formats
 from tests.simulate import vcf_text, write_vcf
 
@@ -110,6 +113,27 @@ def test_plink_samples_whose_iids_repeat_are_named_with_their_family(lab, array,
     files = formats.plink1(tmp_path, array.take(samples=slice(3)))
     files[2].write_text("a 1 0 0 0 -9\na 2 0 0 0 -9\nb 1 0 0 0 -9\n")
     assert lab.run(*files).samples == ["a_1", "a_2", "b_1"]
+
+
+def test_two_peoples_files_of_one_name_stay_two_people(lab, few, tmp_path):
+    files = zip(("mum", "dad"), formats.ancestry(tmp_path, few), strict=False)
+    zips = [formats.zipped(tmp_path / f"{who}.zip", {"AncestryDNA.txt": path.read_bytes()}) for who, path in files]
+    assert lab.run(*zips).samples == ["mum.zip/AncestryDNA", "dad.zip/AncestryDNA"]
+    with pytest.raises(InputError, match="Two files are called"):
+        lab.run(zips[0], zips[0])
+
+
+def test_the_pedigree_reaches_the_cohort(array, tmp_path):
+    files = [*formats.plink1(tmp_path, array.take(samples=[0, 1])), *formats.vcf(tmp_path, array.take(samples=[2]))]
+    files[2].write_text("f S120 0 0 1 2\nf S121 S120 0 2 1.5\n")
+    harmonise(read_genotypes([(path, path.name) for path in files], tmp_path), None, tmp_path / "cohort")
+    cohort = Cohort.open(tmp_path / "cohort")
+    assert cohort.pedigree.columns == ["FID", "IID", "PAT", "MAT", "PHENO1"]
+    assert dict(zip(cohort.samples, cohort.pedigree.rows(), strict=True)) == {
+        "S120": ("f", "S120", "0", "0", "2"),
+        "S121": ("f", "S121", "S120", "0", "1.5"),
+        "S122": (None,) * 5,
+    }
 
 
 NAMES = ["a_b_c", "two words", "Zoë Müller", "<b>x</b>", '"quoted"', "=1+1", "007", "NA"]

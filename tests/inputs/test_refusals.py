@@ -145,11 +145,12 @@ def test_archives_nest_three_deep_and_no_more(tmp_path):
     assert "limit of 3 layers" in refusal(formats.zipped(tmp_path / "4.zip", {"inner": data}))
 
 
-def test_a_zip_that_declares_too_much_is_not_unpacked(tmp_path):
+@pytest.mark.parametrize(("size", "limit"), [(limits.SIZE.most + 1, "200 GiB"), (1 << 30, "900-fold")])
+def test_a_zip_that_declares_too_much_is_not_unpacked(tmp_path, size, limit):
     with zipfile.ZipFile(tmp_path / "big.zip", "w") as archive:
         archive.writestr("a.vcf", TEXT)
-        archive.getinfo("a.vcf").file_size = limits.SIZE.most + 1
-    assert "limit of 200 GiB" in refusal(tmp_path / "big.zip")
+        archive.getinfo("a.vcf").file_size = size
+    assert f"limit of {limit}" in refusal(tmp_path / "big.zip")
     assert not list((tmp_path / "scratch").iterdir())
 
 
@@ -169,3 +170,10 @@ def test_each_limit_is_named(tmp_path, monkeypatch, write, name, most):
     limit = getattr(limits, name)
     monkeypatch.setattr(limits, name, limit._replace(most=most))
     assert f"past the limit of {limit.phrase}" in refusal(*write(tmp_path, SMALL))
+
+
+@pytest.mark.parametrize("start", ["##fileformat=VCFv4.2", TEXT, "marker,a,b"], ids=["header", "records", "table"])
+def test_endless_blank_lines_are_refused(tmp_path, monkeypatch, start):
+    monkeypatch.setattr(limits, "FILLER", limits.FILLER._replace(most=100))
+    (tmp_path / "blank").write_text(start + "\n" * 200)
+    assert "header or blank lines" in refusal(tmp_path / "blank")

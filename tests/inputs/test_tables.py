@@ -83,6 +83,23 @@ def test_a_table_is_filled_from_itself(lab, tmp_path):
     )
 
 
+def test_markers_with_one_allele_or_with_three_are_filled_too(lab, tmp_path):
+    population = simulate(100, 60, seed=10)
+    truth = [row[:3] + row[5:] for row in table_rows(population.unphased(), codes=None)]
+    truth[5][3:] = ["GG"] * 100
+    # Two neighbouring markers spell out a third, which they therefore predict.
+    one, two = population.alleles[[23, 24]]
+    bases = np.where(one == 1, "C", np.where(two == 1, "G", "A")).reshape(-1, 2)
+    truth.insert(25, ["three", "1", str(int(truth[24][2]) + 1), *map("".join, bases)])
+    assert {"AC", "AG", "CG"} <= {"".join(sorted(cell)) for cell in truth[25][3:]}
+    given = [list(row) for row in truth]
+    for marker in (5, 25):
+        given[marker][3::4] = ["NN"] * 25
+    result = lab.run(write_rows(tmp_path / "t.csv", given), panel="self")
+    assert_filled(given_back(result), given, truth, "NN")
+    assert [record["DS"] for site, record in result.records.items() if site[3] == "."] == [[0] * 100]
+
+
 def text_of(rows, separator=",", newline="\n"):
     return "".join(separator.join(row) + newline for row in rows).encode()
 
@@ -108,7 +125,10 @@ SAVED = {
     "a padded title": lambda rows: text_of([padded("Genotypes", rows), *rows]),
     "a separator hint": lambda rows: b"sep=;\n" + text_of(rows, ";"),
     "empty columns": lambda rows: text_of([["", *row, "", ""] for row in rows]),
-    "decimals": lambda rows: text_of(rows).replace(b",2,", b",2.0,"),
+    "decimals": lambda rows: text_of(rows).replace(b",2,", b",2.0,").replace(b",1,", b",1.0,"),
+    "labels last": lambda rows: text_of(
+        [row[5:] + row[:5] if rows[0][1] == "chrom" else row[1:] + row[:1] for row in rows]
+    ),
 }
 
 
@@ -143,6 +163,12 @@ def test_plinks_additive_table_counts_the_allele_that_its_heading_names(tmp_path
     assert genotypes.chromosomes[0].variants["ref", "alt"].rows() == [("G", "A"), ("C", "T")]
 
 
+def test_a_name_cannot_break_a_line_of_vcf(tmp_path):
+    rows = [["marker", "chr", "pos", "a", "b"], ["my\tbest SNP", '"a,b>"', "5", "AA", "AG"]]
+    (chromosome,) = read(write_rows(tmp_path / "t.csv", rows)).chromosomes
+    assert (chromosome.name, chromosome.variants["id"][0]) == ("a_b_", "my_best_SNP")
+
+
 def test_iupac_codes_are_heterozygotes(tmp_path):
     rows = [["marker", "chr", "pos", "a", "b", "c", "d"], ["m", "1", "5", "A", "R", "G", "N"]]
     assert read(write_rows(tmp_path / "t.csv", rows)).chromosomes[0].calls(0, 1).tolist() == [[0, 20, 5, NO_CALL]]
@@ -152,9 +178,14 @@ def test_iupac_codes_are_heterozygotes(tmp_path):
     ("text", "cause", "options"),
     [
         ("marker,a,b,c\nm1,0,1,2\n", r"is 0 missing\?", {"table_coding": "0,1,2"}),
+        ("marker,a,b,c\nm1,0,1,2\n", r"is 0 missing\?", {"table_missing": "0"}),
         ("marker,a,b,c\nm1,0,1,NA\n", "coding is ambiguous", {"table_coding": "0,1"}),
         ("marker,a,b,c\nm1,-1,0,1\n", "coding is ambiguous", {"table_coding": "0,1", "table_missing": "-1"}),
-        ("marker,a,b,c\nm1,AA,AG,GG\nm2,CC,XX,CT\n", "line 3: 'XX' is not a pair of bases", {"table_missing": "xx"}),
+        (
+            "marker,a,b,c\nm1,AA,AG,GG\nm2,CC,XX,CT\n",
+            "line 3, column 'b': 'XX' is not a pair of bases",
+            {"table_missing": "xx"},
+        ),
         ("id,a,b,c\nx,0,2,NA\ny,1,1,0\n", "samples are in rows or in columns", {"table_samples": "columns"}),
     ],
 )
@@ -168,8 +199,13 @@ def test_what_is_ambiguous_is_asked_and_an_option_answers_it(tmp_path, text, cau
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
+        (
+            b"marker,a,b,notes\nm1,0,NA,\nm2,1,2,redo\nm3,0,0,\n",
+            "line 3, column 'notes': 'redo' is not one of the codes",
+        ),
         (b"marker,a,b\nm1,0,NA\nm2,1\nm3,2,2\n", "line 3 has 2 columns, but the header has 3"),
         (b"marker,a,b\nm1,0,NA\nm2,1,2\nm3,2", "is truncated"),
+        (b"marker,a,b\nm1,AA,AG\nm2,GG,A", "is truncated"),
         ("marker,a,b\nm1,0,2\n".encode("utf-16"), "Save it as UTF-8"),
         (b"marker,chr,pos,a,b\nm1,1,1.23E+07,0,2\n", "line 2: the position '1.23E"),
     ],
