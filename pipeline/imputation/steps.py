@@ -1,5 +1,6 @@
 """The stages of a job: `prepare`, then each `Step` wave by wave, then `finish`. Each is safe to repeat."""
 
+import gc
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -97,6 +98,8 @@ def warm_up() -> None:
     qc.warm_up()
     with TemporaryDirectory() as folder:
         run(practice_job(Path(folder)))
+    gc.collect()
+    gc.freeze()  # or a job now and then waits while the collector walks every imported object
 
 
 def _run_steps(job: ImputeJob, report: Report) -> None:
