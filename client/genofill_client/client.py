@@ -120,7 +120,11 @@ class Client:
         return cast(dict[str, Any], self._request("GET", _job_path(job_id) + "/quality"))
 
     def log(self, job_id: str) -> list[str]:
-        return [line["message"] for line in self._request("GET", _job_path(job_id) + "/log")]
+        messages, last = [], 0
+        while lines := self._request("GET", _job_path(job_id) + "/log", params={"after": last}):
+            messages += [line["message"] for line in lines]
+            last = lines[-1]["id"]
+        return messages
 
     def cancel(self, job_id: str) -> Job:
         return Job.from_json(self._request("POST", _job_path(job_id) + "/cancel"))

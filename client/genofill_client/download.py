@@ -3,7 +3,10 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote
+
+import httpx
 
 from genofill_client.connection import Connection
 from genofill_client.errors import ChecksumError, UsageError
@@ -61,21 +64,32 @@ def _fetch(connection: Connection, job: Job, file: ResultFile, folder: Path) -> 
     draft = folder / f".{file.name}.{quote(file.sha256[:16], safe='')}.part"
     address = f"/jobs/{job.id}/files/{quote(file.name)}"
 
-    def fetch_rest() -> None:
+    def receive(output: BinaryIO) -> None:
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={output.tell()}-"} if output.tell() else {})
+        with connection.http.stream("GET", address, headers=headers) as response:
+            if response.status_code != 206:
+                output.seek(0)
+                output.truncate()
+            for block in response.iter_bytes():
+                output.write(block)
+                connection.watcher(Progress(f"Downloading {file.name}", output.tell() / file.size))
+
+    def reach_the_end() -> bool:
+        """A break that comes after progress costs no patience, however long the download has run."""
         with draft.open("ab") as output:
-            if output.tell() >= file.size:
-                return
-            headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={output.tell()}-"} if output.tell() else {})
-            with connection.http.stream("GET", address, headers=headers) as response:
-                if response.status_code != 206:
-                    output.seek(0)
-                    output.truncate()
-                for block in response.iter_bytes():
-                    output.write(block)
-                    connection.watcher(Progress(f"Downloading {file.name}", output.tell() / file.size))
+            start = output.tell()
+            try:
+                if start < file.size:
+                    receive(output)
+            except httpx.TransportError:
+                if output.tell() <= start:
+                    raise
+                return False
+        return True
 
     for _ in range(2):  # what an earlier run left may be damaged
-        connection.retrying(fetch_rest)
+        while not connection.retrying(reach_the_end):
+            pass
         if _matches(draft, file):
             return draft
         draft.unlink()

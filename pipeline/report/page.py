@@ -47,6 +47,7 @@ def write_report(quality: Quality, path: Path) -> None:
         measured_by_maf=plots.measured_by_maf(quality),
         frequencies=plots.frequencies(quality),
         sample_plot=sample_plot.by_sample(quality),
+        concordance_field=sample_plot.concordance_field(quality),
         checksums=_checksums(quality),
     )
     path.write_text(page, encoding="utf-8")

@@ -12,14 +12,26 @@ NAMED_OUTLIERS = 8
 LETTER_WIDTH, LETTER_HEIGHT = 0.025, 0.06  # as shares of a plot on a phone
 
 
+def concordance_field(quality: Quality) -> str:
+    """The figure from every typed site is the steadier, but only some models give it."""
+    has_left_out = any(sample.left_out_concordance is not None for sample in quality.samples)
+    return "left_out_concordance" if has_left_out else "concordance"
+
+
 def by_sample(quality: Quality) -> Chart | None:
     """Concordance against call rate; heterozygosity stands in where nothing was imputed."""
-    measured = any(sample.concordance is not None for sample in quality.samples)
-    y_title = "Concordance" if measured else "Heterozygosity"
+    field, y_title, note = concordance_field(quality), "Concordance", ""
+    if field == "left_out_concordance":
+        note = "Concordance here is over all its typed sites, each predicted from the others. "
+    elif any(sample.concordance is not None for sample in quality.samples):
+        hidden = count(round(median(sample.hidden_genotypes for sample in quality.samples)), "hidden genotype")
+        note = f"A typical one's concordance rests on {hidden}, so chance spreads them. "
+    else:
+        field, y_title = "heterozygosity", "Heterozygosity"
     rows = [
         (sample, sample.call_rate, y)
         for sample in quality.samples
-        if sample.call_rate is not None and (y := sample.concordance if measured else sample.heterozygosity) is not None
+        if sample.call_rate is not None and (y := getattr(sample, field)) is not None
     ]
     if not rows:
         return None
@@ -30,11 +42,9 @@ def by_sample(quality: Quality) -> Chart | None:
         x_title, x_ticks = f"Samples in order; each has a call rate of {percent(rows[0][1])}", across.ticks()
         rows = [(sample, number, y) for number, (sample, _, y) in enumerate(rows, 1)]
     placed = [(sample, (across(x), up(y))) for sample, x, y in rows]
-    hidden = count(round(median(sample.hidden_genotypes for sample, _ in placed)), "hidden genotype")
-    noise = f"A typical one's concordance rests on {hidden}, so chance spreads them. " if measured else ""
     return Chart(
         title=f"Call rate and {y_title.lower()} of each sample",
-        caption=f"Each dot is a sample. {noise}samples.tsv has every figure.",
+        caption=f"Each dot is a sample. {note}samples.tsv has every figure.",
         x_title=x_title,
         x_ticks=x_ticks,
         y_title=y_title,

@@ -23,13 +23,18 @@ def judge(quality: Quality) -> Verdict:
         explanation = "The checks found a fault that would make the result wrong. Fix it, and send the files again."
     elif quality.outcome == "checked":
         headline = "Ready to impute, with points to check" if look_at else "Ready to impute"
+    elif not (quality.summary.imputed_sites or quality.summary.filled_genotypes):
+        headline = "There was nothing to impute"
+        explanation = "No call was missing and no site was added, so your genotypes are unchanged."
     elif r2 is None:
         level, headline = "check", "Imputed, but there is too little to judge the accuracy by"
     elif r2 < POOR_R2:
-        level, headline = "poor", "Most imputed genotypes are unreliable"
+        level, headline = "poor", "The imputed dosages are too uncertain to rely on"
         look_at.append("Denser genotypes, or a panel that is closer to these samples, would help most.")
     elif r2 < GOOD_R2:
-        level, headline = "check", f"Usable only at sites with a high {R2}"
+        level = "check"
+        adds_sites = quality.summary.imputed_sites
+        headline = f"Usable only at sites with a high {R2}" if adds_sites else "Usable, but filled calls are uncertain"
     else:
         headline = "Good to use, with points to check" if look_at else "Good to use"
     return Verdict(level=level, headline=headline, explanation=explanation, look_at=look_at)

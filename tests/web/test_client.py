@@ -117,7 +117,8 @@ def test_one_call_gives_the_result_and_reports_progress(server, token, home):
     assert not list((home / "uploads").iterdir())
 
 
-def test_a_second_run_resumes_the_upload_of_one_that_gave_up(relay, token, padded_vcf):
+def test_a_second_run_resumes_the_upload_of_one_that_gave_up(relay, token, padded_vcf, monkeypatch):
+    monkeypatch.setattr("genofill_client.upload.REQUEST_BYTES", 3 * MEGABYTE)
     relay.break_after("up", 4 * MEGABYTE)
     with Client(relay.url, token, patience=0) as client, pytest.raises(ServerUnavailable):
         client.submit(padded_vcf, panel=EXAMPLE_PANEL, mode="qc")
@@ -153,7 +154,7 @@ def test_a_broken_download_goes_on_from_its_last_byte(server, relay, finished):
 
     blocks = count()
     relay.break_once("down", is_within_the_genotypes)
-    with Client(relay.url, server.token("attacher")) as client:
+    with Client(relay.url, server.token("attacher"), patience=0) as client:
         client.attach(finished["id"], out="out")
     assert re.search(rb"Range: bytes=[1-9]", relay.requests)
     assert_complete("out", finished)

@@ -12,6 +12,7 @@ from pipeline.report.genome_plot import along_genome
 from pipeline.report.sample_plot import by_sample
 from tests.web.qualities import make_quality
 
+POOR = "The imputed dosages are too uncertain to rely on"
 WARNING = q.Finding(level="warning", code="x", message="The file has no 0/0 calls.")
 
 
@@ -46,10 +47,12 @@ def render(tmp_path):
         ({"findings": [WARNING.model_copy(update={"level": "info"})]}, "good", "Good to use"),
         ({"n_flagged": 1}, "check", "Good to use, with points to check"),
         ({"r2": 0.7}, "check", "Usable only at sites with a high R²"),
-        ({"r2": 0.4}, "poor", "Most imputed genotypes are unreliable"),
-        ({"accuracy": q.MeasuredAccuracy(genotypes=900, r2=0.1)}, "poor", "Most imputed genotypes are unreliable"),
+        ({"r2": 0.4}, "poor", POOR),
+        ({"accuracy": q.MeasuredAccuracy(genotypes=900, r2=0.1)}, "poor", POOR),
         ({"accuracy": q.MeasuredAccuracy(genotypes=9, r2=0.1)}, "good", "Good to use"),
         ({"accuracy": None, "maf_bins": []}, "check", "Imputed, but there is too little to judge the accuracy by"),
+        ({"r2": 0.1, "summary": q.Summary()}, "good", "There was nothing to impute"),
+        ({"r2": 0.7, "summary": q.Summary(filled_genotypes=9)}, "check", "Usable, but filled calls are uncertain"),
         ({"outcome": "checked"}, "good", "Ready to impute"),
         ({"outcome": "refused"}, "poor", "These genotypes could not be imputed"),
     ],
@@ -139,6 +142,9 @@ def test_marks_stand_where_the_axes_say():
 
     samples[1].call_rate = 1
     assert [mark.path for mark in by_sample(make_quality(samples=samples)).marks] == ["M200 0h0", "M400 1000h0"]
+
+    samples[0].left_out_concordance, samples[1].left_out_concordance = 0.5, 1
+    assert [mark.path for mark in by_sample(make_quality(samples=samples)).marks] == ["M200 1000h0", "M400 0h0"]
 
     ticks = along_genome(make_quality(n_chromosomes=1)).x_ticks  # 100 Mb
     assert [(round(share, 3), text) for share, text in ticks[:2]] == [(0.2, "20"), (0.4, "40")]

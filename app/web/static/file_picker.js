@@ -53,6 +53,7 @@ export class FilePicker {
   /** Uploads every file, and adds its id to the form as `field`. After a failure, a second call goes on from there. */
   async uploadInto(form, field) {
     this.#lock(true);
+    this.list.scrollIntoView({ block: "nearest" });
     try {
       for (const [file, { status, bar }] of this.#rows) {
         bar.hidden = false;

@@ -1,4 +1,4 @@
-import { API, call, get, persist, sleep } from "../api.js";
+import { API, call, get, persist, sleep, user } from "../api.js";
 import { byId, el, guarded, showProblem, withCode } from "../dom.js";
 import { bytes, duration, time } from "../format.js";
 import { showDownloads, showQuality } from "../job_result.js";
@@ -29,7 +29,7 @@ function draw(job) {
     working: !ended,
     cancel: !ended,
     delete: ended,
-    again: ended,
+    again: ended && job.owner === user,
     report: hasReport,
     failure: job.state === "failed",
     downloads: job.files.length > 0,
@@ -44,7 +44,7 @@ function drawDetails(job) {
     ...options.map(([name, value]) => [name.replaceAll("_", " "), String(value)]),
     ["owner", job.owner],
     ["id", job.id],
-    ...(hasEnded(job) ? [["kept until", job.expires_at ? time(job.expires_at) : "you delete it"]] : []),
+    ...(hasEnded(job) ? [["kept until", job.expires_at ? time(job.expires_at) : "it is deleted"]] : []),
   ];
   byId("details").replaceChildren(...facts.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 }
@@ -53,7 +53,7 @@ function drawFailure(job, hasReport) {
   const link = (id, text) => el("a", { href: byId(id).href }, text);
   const remedies = [
     hasReport && el("li", {}, link("report", "Read the findings"), " of the checks."),
-    el("li", {}, link("again", "Run it again"), " with a corrected file, another panel or other options."),
+    job.owner === user && el("li", {}, link("again", "Run it again"), " with a corrected file, another panel or other options."),
     el("li", {}, `If the fault is not in your files, give your admin this job's id, ${job.id}.`),
   ];
   byId("error").replaceChildren(...withCode(job.error));
@@ -69,7 +69,9 @@ function addLine(line) {
   if (following) log.scrollTop = log.scrollHeight;
 }
 
-/** Resolves when the job has ended or the stream has broken. */
+const visibilityChange = () => new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
+
+/** Resolves when the job has ended, the stream has broken, or the tab is hidden. */
 function follow() {
   const events = new EventSource(`${API}${path}/events`);
   return new Promise((resolve) => {
@@ -79,7 +81,12 @@ function follow() {
       hasEnded(job) ? resolve() : draw(job);
     });
     events.onerror = () => resolve(sleep(1000));
+    visibilityChange().then(resolve);
   }).finally(() => events.close());
+}
+
+async function finishLog() {
+  for (let lines; (lines = await get(`${path}/log?after=${lastLine}`)).length; ) lines.forEach(addLine);
 }
 
 async function watch() {
@@ -88,9 +95,10 @@ async function watch() {
     draw(job);
     if (hasEnded(job)) {
       showDownloads(job);
-      return Promise.all([showQuality(job), get(`${path}/log?after=${lastLine}`).then((lines) => lines.forEach(addLine))]);
+      return Promise.all([showQuality(job), finishLog()]);
     }
-    await follow();
+    // A browser opens six connections to a server at most, so streams in hidden tabs would block every page.
+    await (document.hidden ? Promise.race([sleep(10_000), visibilityChange()]) : follow());
   }
 }
 
