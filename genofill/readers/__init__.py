@@ -81,7 +81,7 @@ def _require_text(source: Source, head: bytes) -> None:
     if suffix in (*plink.VARIANT_SUFFIXES, *plink.SAMPLE_SUFFIXES):
         raise InputError(f"{source.name} is one part of a PLINK set. Send all three files together, or a zip of them.")
     if suffix in (".ped", ".map"):
-        raise InputError(f"{source.name} is PLINK text. Convert it with `plink2 --pedmap PREFIX --make-bed` first.")
+        raise InputError(f"{source.name} is PLINK text. Convert it with `plink --file PREFIX --make-bed` first.")
     if b"\0" in head and not head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         raise InputError(f"{source.name} is not in a format that we read. Send {_FORMATS}.")
 
