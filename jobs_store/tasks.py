@@ -86,7 +86,7 @@ def claim(db: Connection, worker: workers.WorkerProfile, seconds: float) -> Leas
         return None
     db.execute(_SERVED, {"user": task.user_id, "served_at": now})
     db.execute(_SHOW_PROGRESS, {"job": task.job_id, "now": now, "stage": task.stage})
-    job_changes.log(db, task.job_id, [f"Started {task.name} from the {task.queue} queue on {worker.name}."])
+    job_changes.log(db, task.job_id, [f"Started {task.name} on {worker.name} ({worker.device})."])
     return lease
 
 

@@ -111,9 +111,9 @@ def hold_midway(server, case, worker, **fields):
 
 
 def starts(server, job_id):
-    """Return (task, queue, worker) for each time that a task was started."""
-    lines = [line.rstrip(".").split() for line in server.job_log(job_id) if line.startswith("Started ")]
-    return [(words[1], words[4], words[-1]) for words in lines]
+    """Return (task, worker) for each time that a task was started."""
+    lines = [line.split() for line in server.job_log(job_id) if line.startswith("Started ")]
+    return [(words[1], words[3]) for words in lines]
 
 
 def files_of(server, job_id):

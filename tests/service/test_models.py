@@ -51,9 +51,9 @@ def test_keras_work_goes_through_the_gpu_queue(site):
     [gpu_worker] = [worker["name"] for worker in site.workers() if worker["queues"] == ["gpu"]]
     keras, mosaic = run(site, architecture="scda"), run(site, architecture="mosaic")
     site.wait(keras), site.wait(mosaic)
-    ran = {(name.partition("-")[0], queue, worker) for name, queue, worker in starts(site, keras)}
-    assert ran == {("prepare", "cpu", cpu_worker), ("impute", "gpu", gpu_worker), ("finish", "cpu", cpu_worker)}
-    assert {started[1:] for started in starts(site, mosaic)} == {("cpu", cpu_worker)}
+    ran = {(name.partition("-")[0], worker) for name, worker in starts(site, keras)}
+    assert ran == {("prepare", cpu_worker), ("impute", gpu_worker), ("finish", cpu_worker)}
+    assert {worker for _, worker in starts(site, mosaic)} == {cpu_worker}
     assert process.stop() == 0
 
 
