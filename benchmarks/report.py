@@ -43,8 +43,8 @@ def _sections(results: Results) -> Iterator[str]:
     if cases:
         yield "### Time and memory"
         yield (
-            "Times are medians, in seconds. Warm is from upload to download, and cold is `genofill impute`. Speed-up is "
-            "over the faster peer. Runs and peak memory (MB) are of genofill / Beagle / Minimac4."
+            "Times are medians, in seconds. Warm is from upload to download, and cold is `genofill impute`. Speed-up "
+            "is over the faster peer. Runs and peak memory (MB) are of genofill / Beagle / Minimac4."
         )
         yield _table(
             [

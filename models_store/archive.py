@@ -122,6 +122,7 @@ def _explained_errors() -> Iterator[None]:
         EOFError,
         zlib.error,
         KeyError,
+        RuntimeError,  # zipfile's word for a password or an unknown compression
         ValueError,
         SafetensorError,
         pl.exceptions.PolarsError,

@@ -63,7 +63,7 @@ def read_bundle(path: Path) -> Bundle:
     return Bundle(path.name, path, manifest)
 
 
-@lru_cache(maxsize=1 << 14)  # safe because bundles never change
+@lru_cache(maxsize=8192)  # safe because bundles never change
 def _cached_bundle(folder: str, name: str) -> Bundle:
     return read_bundle(Path(folder, name))
 

@@ -3,7 +3,6 @@
 import shlex
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -53,15 +52,13 @@ def command(references: tuple[Path, ...], maps: tuple[Path, ...], data_dir: Path
         hint = f"--{problem['loc'][0]}".replace("_", "-")
         raise click.BadParameter(problem["msg"].removeprefix("Value error, "), param_hint=hint) from None
 
-    data_dir.mkdir(parents=True, exist_ok=True)
-    # A large reference unpacks to more than most machines' /tmp can hold.
-    with TemporaryDirectory(prefix=".training-", dir=data_dir) as work_dir, progress_bar() as report:
+    with progress_bar() as report:
         job = TrainJob(
             inputs=[InputFile(path=path, name=path.name) for path in references],
             genetic_maps=[InputFile(path=path, name=path.name) for path in maps],
             options=options,
             panels_dir=panels_dir_in(data_dir),
-            work_dir=Path(work_dir),
+            work_dir=data_dir / ".training",  # a large reference unpacks to more than /tmp can hold
             seconds_spent=time.monotonic() - started,
         )
         result = train(job, report)
@@ -70,8 +67,10 @@ def command(references: tuple[Path, ...], maps: tuple[Path, ...], data_dir: Path
         click.echo(result.model_dump_json(indent=2))
         return
     if result.n_trained:
-        took = in_words(time.monotonic() - started)
-        click.echo(f"Trained {result.n_trained} models for panel {result.panel} in {took}.")
+        took = time.monotonic() - started
+        click.echo(f"Trained {result.n_trained} models for panel {result.panel} in {in_words(took)}.")
+        if options.minutes and took > 60 * options.minutes:
+            click.echo("That is over the budget, which was too small to build and score every model even briefly.")
     else:
         click.echo(f"Panel {result.panel} already has these models. Change --seed or --minutes to train others.")
     if result.suggestions:

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from genofill.errors import InputError
 from genofill.harmonise import harmonise
 from genofill.progress import Progress, Report
 from genofill.readers import ReadOptions, read_genotypes
-from models_store.files import draft_folder, publish, replace_file, sha256_of
+from models_store.files import publish, replace_file, sha256_of
 from models_store.manifests import PanelManifest, Samples
 from models_store.panels import PANEL_FILE, SAMPLES_FILE, Panel, find_panel, open_panel, panel_lock
 from pipeline.training.chromosome import SourceChromosome, map_digest, write_chromosome
@@ -51,11 +52,19 @@ def ensure_panel(job: TrainJob, report: Report) -> tuple[Panel, list[str]]:
             _check_can_grow(existing, job)
             if source in existing.manifest.sources:
                 return existing, existing.manifest.sources[source]
-        job.work_dir.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=job.work_dir) as scratch:
-            cohort = _read(job, existing, Path(scratch), report)
-            builder = _Builder(existing, job, cohort, maps, report)
-            return builder.build(source)
+        with _own_folder(job.work_dir / f"reference-{name}") as scratch:
+            return _Builder(existing, job, _read(job, existing, scratch, report), maps, report).build(source)
+
+
+@contextmanager
+def _own_folder(path: Path) -> Iterator[Path]:
+    """The panel's lock makes it ours, so the gigabytes that a killed run may have left in it can go."""
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def split_samples(names: list[str], seed: int) -> Samples:
@@ -193,7 +202,7 @@ class _Builder:
         if cm is None and self.maps:
             note = f"The map lacks chromosome {source.read.name}, so 1 cM per Mb is assumed there."
             self.report(Progress(_STAGE, message=note))
-        with draft_folder(self.job.panels_dir) as draft:
+        with _own_folder(self.job.panels_dir / f".building-{panel.name}") as draft:
             positions = source.read.typed["cm"].to_numpy() if cm is None else cm
             entry = write_chromosome(source, positions, cm is not None, draft, self.report)
             listed = sorted([*panel.manifest.chromosomes, entry], key=lambda one: chromosomes.natural_order(one.name))

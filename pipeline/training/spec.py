@@ -63,7 +63,7 @@ class TrainJob(BaseModel):
     genetic_maps: list[InputFile] = []  # one file, or one for each chromosome
     options: TrainOptions
     panels_dir: Path
-    work_dir: Path  # scratch; the caller deletes it at the end
+    work_dir: Path  # for the unpacked reference
     seconds_spent: float = 0  # of the budget, before the run began
 
 

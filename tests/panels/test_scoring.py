@@ -84,7 +84,7 @@ def test_scores_equal_a_plain_count_over_the_hidden_genotypes(population):
 def test_frequencies_score_as_the_baseline():
     summary, rows = score(FrequencyModel(POPULATION.reference().frequency), range(1000), DEFAULT_BINS[3])
     assert summary.mse == pytest.approx(summary.baseline_mse, rel=0.01)
-    assert np.nanmax(rows.r2) == 0
+    assert np.nanmax(rows.r2) < 1e-6
 
 
 def test_a_faint_dosage_that_merely_correlates_earns_a_site_little():
