@@ -57,7 +57,7 @@ def test_measured_accuracy_tracks_the_truth(lab, monkeypatch):
 
 @pytest.mark.parametrize(("panel", "phased"), [("sim", True), ("sim", False), ("self", False)])
 def test_noise_cannot_be_predicted_so_nothing_hidden_leaks(lab, panel, phased):
-    upload = replace(ARRAY, calls=noise(ARRAY.calls.shape))
+    upload = replace(ARRAY, calls=noise(ARRAY.calls.shape)).with_gaps(0.05)
     result = lab.run(upload if phased else upload.unphased(), panel=panel)
     assert result.quality.accuracy.genotypes > 200 and result.quality.accuracy.concordance < 0.6
     assert result.quality.verdict.level == "poor"
