@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from genofill.neural.tracks import UNKNOWN, Floats, Tracks, class_count, to_trac
 _FOLDS = 5
 _TRACKS_PER_MASK = 4  # the linear path solves once for each mask
 _MOST_SAMPLES = 20_000  # of a split; more would cost memory and never be reached
-_SHRINKAGES = {"ridge": (1e-4, 1e-3, 0.03, 0.1, 0.3), "components": (4,), "reach": (0.05, 0.15, 2.0)}
+_SHRINKAGES: dict[str, Any] = {"ridge": (1e-4, 1e-3, 0.03, 0.1, 0.3), "components": (4,), "reach": (0.05, 0.15, 2.0)}
 
 
 @dataclass(frozen=True, eq=False)

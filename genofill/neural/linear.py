@@ -35,7 +35,7 @@ class Prediction(NamedTuple):
 
 
 def scale_of(frequency: NDArray[np.floating]) -> Doubles:
-    return np.sqrt(frequency * (1 - frequency) + _LEAST_VARIANCE, dtype=np.float64)
+    return np.asarray(np.sqrt(frequency * (1 - frequency) + _LEAST_VARIANCE, dtype=np.float64))
 
 
 class Moments:
@@ -78,7 +78,7 @@ class Gaussian:
         lower[np.tril_indices_from(lower)] = factor
         return cls(frequency, lower @ lower.T)
 
-    def predict(self, shares: Floats, seen: NDArray[np.bool_]) -> Prediction:
+    def predict(self, shares: NDArray[np.floating], seen: NDArray[np.bool_]) -> Prediction:
         """Both are (tracks, rows). Tracks with the same rows seen share one factorisation."""
         scale = scale_of(self.frequency)
         standard = np.where(seen, (shares - self.frequency) / scale, 0)
@@ -90,7 +90,7 @@ class Gaussian:
             observed, hidden = np.flatnonzero(seen[tracks[0]]), np.flatnonzero(~seen[tracks[0]])
             if len(hidden):
                 solve = self._solve_for_hidden if len(hidden) < 1.5 * len(observed) else self._solve_for_observed
-                cells = np.ix_(tracks, hidden)
+                cells = np.ix_(np.array(tracks), hidden)
                 standard[cells], variance[cells] = solve(standard[tracks], observed, hidden)
         doubt = np.clip(variance / self.covariance.diagonal(), 0, 1)
         return Prediction((self.frequency + standard * scale).astype(np.float32), doubt.astype(np.float32))

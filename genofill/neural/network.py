@@ -20,7 +20,6 @@ Result = TypeVar("Result")
 
 _SHORTCUT_WIDTH = 16
 _DENSE_DROPOUT = 0.2
-_CPU_BATCH, _GPU_BATCH = 32, 256
 
 
 def build(body: Body, design: Design, length: int, precision: str) -> keras.Model:
@@ -90,8 +89,7 @@ class Network:
             for layer in self.model.layers
             for variable in layer.weights
         }
-        most = _GPU_BATCH if device().is_gpu else _CPU_BATCH
-        self.predict_batch = BatchSize(design.batch if design.preset == "paper" and not device().is_gpu else most)
+        self.predict_batch = BatchSize(design.batch * (8 if device().is_gpu else 2))
 
     def weights(self) -> Weights:
         return {name: np.array(variable.numpy()) for name, variable in self.variables.items()}

@@ -73,7 +73,7 @@ _PRESETS: dict[tuple[str, str], Mapping[str, Any]] = {
 }
 _NO_ADDITIONS = dict.fromkeys(("frequency_bias", "linear_path", "recombine", "array_masks"), False)
 _PUBLISHED: dict[str, Mapping[str, Any]] = {
-    "stici": _NO_ADDITIONS,
+    "stici": _NO_ADDITIONS | {"shared_branch": False, "chunk": 256},
     "scda": _NO_ADDITIONS | {"unphased": True, "fresh_masks": False, "learning_rate": 1e-3},
 }
 
@@ -88,15 +88,15 @@ def design(architecture: str, options: Mapping[str, Any]) -> Design:
         raise InputError(f"Bad option for {architecture} ({problems}). The options are: {known}.") from None
     return Design.model_validate(
         {
-            **_PRESETS.get((architecture, chosen.preset), {}),
             **(_PUBLISHED[architecture] if chosen.published else {}),
+            **_PRESETS.get((architecture, chosen.preset), {}),
             **chosen.model_dump(exclude_unset=True),
             "architecture": architecture,
         }
     )
 
 
-# Haplotype-rows trained a second on two CPU cores, from benchmarks/neural.py.
+# Haplotype-rows trained a second on two CPU cores, with tuning. The paper's size is reckoned from its arithmetic.
 _CPU_SPEED = {("stici", "compact"): 150_000, ("stici", "paper"): 500, ("scda", "compact"): 500_000}
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
+from genofill.errors import InputError
 from genofill.neural import losses
 from genofill.neural.calibration import Calibration, Logits
 from genofill.neural.examples import Batch, Examples
@@ -22,6 +23,7 @@ from genofill.neural.tracks import Floats
 from genofill.threads import thread_map
 
 _WARM_UP_STEPS = 10
+_MOST_UNSAVED_SECONDS = 120
 _FLAT_EPOCHS_PER_HALVING = 3
 _LEAST_GAIN = 1e-3  # a smaller relative fall in the tuning error leaves an epoch flat
 
@@ -95,26 +97,33 @@ class Trainer:
                 return state.step / (design.epochs * steps_per_epoch)
             return (time.monotonic() - started) / max(seconds, 1e-9)
 
+        def save() -> None:
+            state.seconds, self._latest = time.monotonic() - started, self._snapshot()
+            if checkpoint:
+                checkpoint.save(state, self._latest | best)
+
         batches = thread_map(examples.batch, itertools.count(state.step))
-        while state.flat_epochs < design.patience and (share_done() < 1 or not state.step):
-            for batch in itertools.islice(batches, steps_per_epoch):
+        while state.flat_epochs < design.patience and (share_done() < 1 or not state.best_step):
+            for batch in itertools.islice(batches, steps_per_epoch - state.step % steps_per_epoch):
                 cosine = (1 + math.cos(math.pi * min(1, share_done()))) / 2
                 warmth = min(1, (state.step + 1) / _WARM_UP_STEPS)
                 self.step(batch, design.learning_rate * warmth * cosine / 2**state.halvings)
                 state.step += 1
                 if share_done() >= 1:
                     break
+                if time.monotonic() - started > state.seconds + _MOST_UNSAVED_SECONDS and state.step % steps_per_epoch:
+                    save()
                 tell(share_done(), "")
             weights = self.network.weights()
             errors = [Calibration().error(*cells) for cells in self.tuning_cells(examples, weights)]
             error = float(np.mean(np.log(np.array(errors) + 1e-9)))
+            if math.isnan(error) and not state.best_step:
+                raise InputError(f"Training diverged by step {state.step}. Lower the setting learning_rate.")
             state.flat_epochs = 0 if error < state.best_error - _LEAST_GAIN else state.flat_epochs + 1
             state.halvings += state.flat_epochs > 0 and state.flat_epochs % _FLAT_EPOCHS_PER_HALVING == 0
             if error < state.best_error:
                 state.best_error, state.best_step, best = error, state.step, weights
-            state.seconds, self._latest = time.monotonic() - started, self._snapshot()
-            if checkpoint:
-                checkpoint.save(state, self._latest | best)
+            save()
             tell(min(1, share_done()), f"step {state.step}: tuning error {math.exp(error):.5f}")
         self.network.assign(best)
         return state, best

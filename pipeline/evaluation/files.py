@@ -42,7 +42,9 @@ def write_vcf(
         file.write(bgzf.compress(header.text()))
         for truth, matrix in zip(truths, calls, strict=True):
             variants = truth.variants.with_columns(**{tag.name: pl.lit(None, pl.Boolean) for tag in INFO_TAGS})
-            variants = variants.with_columns(END="end", SVTYPE="svtype", phased=~(matrix & UNPHASED).any(axis=1))
+            variants = variants.with_columns(
+                END="end", SVTYPE="svtype", phased=pl.Series(matrix.max(axis=1) < UNPHASED)
+            )
             for block in truth.blocks():
                 rows = block.start + np.flatnonzero(KNOWN_COUNT[matrix[block]].any(axis=1) | (not drop_empty))
                 if len(rows):

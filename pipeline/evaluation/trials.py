@@ -57,12 +57,13 @@ def cross_validate(trial: Trial, training: Training, scratch: Path, report: Repo
         raise InputError(f"{len(bench.samples)} samples are too few for {training.folds} folds. Use fewer folds.")
     fold_of = np.random.default_rng(trial.seed).permutation(len(bench.samples)) % training.folds
     models = [method for method in trial.methods if method not in BASELINES]
+    mask_rates: list[float | None] = [*training.mask_rates] or [None]
     for fold in range(training.folds):
         report(Progress("Evaluating", message=f"Fold {fold + 1} of {training.folds}"))
         targets, others = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
         reference = [truth.calls[:, others] for truth in bench.truths]
         bench.run_baselines([method for method in trial.methods if method in BASELINES], targets, reference)
-        for mask_rate in (training.mask_rates or [None]) if models else []:
+        for mask_rate in mask_rates if models else []:
             with TemporaryDirectory(dir=scratch) as folder:
                 names = [bench.samples[sample] for sample in others]
                 file = write_vcf(Path(folder) / "reference.vcf.gz", bench.truths, reference, names, drop_empty=False)

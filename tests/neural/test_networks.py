@@ -54,7 +54,7 @@ def random_inputs(model):
     return {name: rng.normal(size=(2, *x.shape[1:])).astype(np.float32) for name, x in model.input.items()}
 
 
-@pytest.mark.parametrize("options", [{}, {"shared_branch": False, "embedding": False}])
+@pytest.mark.parametrize("options", [{"shared_branch": True}, {"embedding": False}])
 def test_a_chunk_reads_its_flanks_and_nothing_beyond(options):
     model = build(stici.body, design("stici", TINY | {"published": True} | options), 32, "float32")
     inputs = random_inputs(model)

@@ -154,6 +154,11 @@ def test_training_stops_when_the_tuning_error_is_flat():
     assert model.config["training"]["steps"] == 3 * 8
 
 
+def test_a_run_that_diverges_gives_no_model():
+    with pytest.raises(InputError, match="diverged"):
+        train_one(options={"learning_rate": 1e30})
+
+
 def test_a_spent_budget_still_gives_a_useful_model():
     model = train_one(seconds=0)
     assert model.config["training"]["steps"] == 1
