@@ -11,3 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL. Nothing checks bounds, so the caller must."""
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel's helper that is too small and too hot to pay for a call."""
+    return cast(Function, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))

@@ -1,6 +1,5 @@
 """Fill a cohort's gaps with no reference: each sample copies from the others."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +18,6 @@ from genofill.calls import (
     UNPHASED,
     Calls,
     Dosages,
-    encode,
     haplotype_alleles,
     hide,
 )
@@ -33,10 +31,9 @@ from genofill.phasing.ordering import conform, observed_in_order
 from genofill.phasing.phaser import Phaser, TypedSites
 from genofill.reference import Haplotypes, Reference, pack
 
-_BURN_IN = eval(os.environ.get("BURN", "(64,) * 7"))
-_AVERAGED = eval(os.environ.get("AVG", "(64,) * 4"))
-_HIDDEN_SHARE = float(os.environ.get("HID", 0.05))
-_CELLS, _SEARCH_HAPLOTYPES = 60_000, 128
+_BURN_IN, _AVERAGED = (64,) * 7, (64,) * 4  # each turn's slots
+_HIDDEN_SHARE = 0.05
+_CELLS = 100_000
 _INBRED_HETEROZYGOSITY = 0.1  # as a share of what random mating would give
 
 
@@ -47,7 +44,7 @@ def complete(calls: Calls, cm: NDArray[np.float64], site: NDArray[np.int32] | No
     dosages = np.repeat(np.rint(CERTAIN * frequency).astype(np.uint8)[:, None], 2 * calls.shape[1], axis=1)
     ordered = calls & ~np.uint8(UNPHASED)
     typed = np.flatnonzero(KNOWN_COUNT[calls].any(axis=0))
-    if len(typed) > 1:
+    if len(typed) > 1 and ((calls >= UNPHASED) | (KNOWN_COUNT[calls] < PLOIDY[calls])).any():
         ordered[:, typed], dosages[:, (2 * typed[:, None] + np.arange(2)).ravel()] = _infer(sites, calls[:, typed])
     alleles = haplotype_alleles(ordered)
     return np.where(alleles == MISSING, dosages, np.array([0, CERTAIN, 0, NO_HAPLOTYPE], np.uint8)[alleles])
@@ -95,7 +92,7 @@ def _burn_in_and_learn(sites: TypedSites, phaser: Phaser) -> tuple[TypedSites, P
         conform(given, phaser.site, answer)
     truth = haplotype_alleles(np.where(hidden, answers, hide(observed))[:, :n_sites].T)
     exercise = Exercise(practice, np.ascontiguousarray(truth.T))
-    passes = learn_passes([exercise], _SEARCH_HAPLOTYPES)
+    passes = learn_passes([exercise])
     return sites, passes, learn_network(*collect_cells(exercise, passes, _CELLS, 0), len(passes.mismatch), 0)
 
 

@@ -1,6 +1,5 @@
 """mosaic behind the architectures' contract."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -12,16 +11,16 @@ from genofill.calls import MISSING, Calls, encode, haplotype_alleles, hide
 from genofill.errors import InputError
 from genofill.masks import draw_mask
 from genofill.model import Trained, TrainingTask, Window
-from genofill.mosaic.learning import Exercise, collect_cells, learn_network, learn_passes
+from genofill.mosaic.learning import SLOT_COUNTS, Exercise, collect_cells, learn_network, learn_passes
 from genofill.mosaic.model import Mosaic, Passes, Scene, flanked
 from genofill.mosaic.network import HIDDEN, Network, input_count
 from genofill.progress import Progress
 from genofill.reference import Reference
 
 _CORE_ROWS = 32768
-_EXERCISES, _SAMPLES_PER_EXERCISE, _SEARCH_HAPLOTYPES = 12, 24, 6
-_ERROR_RATES = eval(os.environ.get("ERR", "(0, 0, 0, 2e-3)"))
-_CELLS = int(os.environ.get("CELLS", 400_000))
+_EXERCISES, _SAMPLES_PER_EXERCISE = 12, 24
+_ERROR_RATES = (0, 0, 0, 2e-3)
+_MOST_CELLS = 600_000
 
 
 def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
@@ -36,7 +35,7 @@ def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list
 
 
 def _with_errors(calls: Calls, rng: np.random.Generator) -> Calls:
-    """Miscall a few alleles in some samples, as real uploads do, so that the model learns to notice and allow for it."""
+    """Miscall a few alleles in some samples, as real uploads do, so that the model learns to allow for it."""
     alleles = haplotype_alleles(calls)
     rates = rng.choice(_ERROR_RATES, calls.shape[1]).repeat(2)
     alleles ^= (rng.random(alleles.shape, np.float32) < rates) & (alleles < MISSING)
@@ -62,16 +61,20 @@ def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng:
     in_core = hidden[core.start - span.start : core.stop - span.start].repeat(2, axis=1)
     truth = np.where(in_core, haplotype_alleles(panel.calls(core, samples)), MISSING).astype(np.uint8)
     return Exercise(
-        Scene(reference, Window(core=core, rows=typed, calls=given), samples), np.ascontiguousarray(truth.T), in_frequency=True
+        Scene(reference, Window(core=core, rows=typed, calls=given), samples),
+        np.ascontiguousarray(truth.T),
+        in_frequency=True,
     )
 
 
 def _learn(reference: Reference, regions: Sequence[range], bin_: MissingRateBin, seed: int) -> tuple[Passes, Network]:
     rng = np.random.default_rng([seed, round(1000 * bin_.low), round(1000 * bin_.high)])
-    spread = np.arange(_EXERCISES) * len(regions) // _EXERCISES
+    spread = [step * len(regions) // _EXERCISES for step in range(_EXERCISES)]
     exercises = [_draw_exercise(reference, regions[index], bin_, rng) for index in spread]
-    passes = learn_passes(exercises, _SEARCH_HAPLOTYPES * len(exercises[0].truth) // (2 * _SAMPLES_PER_EXERCISE) + 2)
-    inputs, answers = zip(*(collect_cells(each, passes, _CELLS // _EXERCISES, seed) for each in exercises), strict=True)
+    passes = learn_passes(exercises)
+    # Drawing a small reference's genotypes over and over teaches nothing new.
+    n_cells = min(_MOST_CELLS, sum(map(len, regions)) * len(exercises[0].scene.haplotypes) // 8) // _EXERCISES + 1
+    inputs, answers = zip(*(collect_cells(exercise, passes, n_cells, seed) for exercise in exercises), strict=True)
     return passes, learn_network(np.concatenate(inputs), np.concatenate(answers), len(passes.mismatch), seed)
 
 
@@ -90,7 +93,9 @@ def train(task: TrainingTask) -> Iterator[Trained]:
         passes, network = _learn(task.reference, regions, bin_, task.seed)
         weights = {"switch_rate": passes.switch_rate, "mismatch": passes.mismatch, **vars(network)}
         for core in regions:
-            yield Trained(core=core, bin=bin_, config={"slots": passes.n_slots, "horizon": passes.horizon}, weights=weights)
+            yield Trained(
+                core=core, bin=bin_, config={"slots": passes.n_slots, "horizon": passes.horizon}, weights=weights
+            )
 
 
 def load(trained: Trained, reference: Reference) -> Mosaic:
@@ -103,7 +108,10 @@ def load(trained: Trained, reference: Reference) -> Mosaic:
         "second": (HIDDEN[0] + 1, HIDDEN[1]),
         "last": (HIDDEN[1] + 1, 1),
     }
-    if {name: values.shape for name, values in weights.items()} != shapes:  # the kernels check no bounds
-        raise InputError("This mosaic model's weights have the wrong shapes. Train it again.")
-    passes = Passes(weights.pop("switch_rate"), weights.pop("mismatch"), trained.config["slots"], trained.config["horizon"])
+    n_slots, horizon = trained.config.get("slots"), trained.config.get("horizon")
+    fits = n_passes > 0 and {name: values.shape for name, values in weights.items()} == shapes
+    # The kernels check no bounds, and a bundle may come from elsewhere.
+    if not (fits and isinstance(n_slots, int) and n_slots in SLOT_COUNTS and isinstance(horizon, int) and horizon > 0):
+        raise InputError("This mosaic model's weights or settings are damaged. Train it again.")
+    passes = Passes(weights.pop("switch_rate"), weights.pop("mismatch"), n_slots, horizon)
     return Mosaic(reference, passes, Network(**weights))

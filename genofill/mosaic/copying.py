@@ -4,13 +4,11 @@ Between two typed sites, each pass weighs the slots at both ends. A row where al
 certain. Any other row becomes a *cell*, whose features the network turns into a probability.
 """
 
-import os
-
 import numpy as np
 from numpy.typing import NDArray
 
 from genofill.calls import CERTAIN
-from genofill.kernel import kernel
+from genofill.kernel import inlined, kernel
 from genofill.mosaic.selection import FRESH
 from genofill.mosaic.words import WORD, Words
 from genofill.simd import (
@@ -31,9 +29,7 @@ from genofill.simd import (
 
 Floats = NDArray[np.float32]
 
-NEGLIGIBLE = np.float32(
-    float(os.environ.get("NEGL", 1e-3))
-)  # a slot with less weight in every pass makes no row uncertain
+NEGLIGIBLE = np.float32(1e-3)  # a slot with less weight in every pass makes no row uncertain
 _ONE, _ZERO, _TINY = np.float32(1), np.float32(0), np.float32(1e-14)
 
 # A cell's features: these for each pass, then the shared ones.
@@ -42,7 +38,7 @@ MAF, DISTANCE = 0, 1  # cM to the typed sites
 AGREEMENT, SURPRISE, N_SHARED = 2, 3, 4  # how well the left fits the right; how often this target defies its donors
 
 
-@kernel
+@inlined
 def advance(
     messages: Floats,
     scales: Floats,

@@ -1,6 +1,5 @@
 """Learn the passes and the network from samples whose hidden alleles are known."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,17 +11,17 @@ from numpy.typing import NDArray
 
 from genofill.calls import ALT, CERTAIN, MISSING
 from genofill.mosaic.copying import COPIED, MAF, PER_PASS, Floats
-from genofill.mosaic.model import Copier, Passes, Scene, in_shares
+from genofill.mosaic.model import Copier, Passes, Scene, in_shares, mean_gap
 from genofill.mosaic.network import HIDDEN, Network, input_count, to_inputs
 from genofill.simd import LANES
 
-_SWITCH_RATES, _MISMATCHES = 0.3 * 3.0 ** np.arange(8), eval(os.environ.get("MIS", "(1e-7, 1e-4, 5e-3, 4e-2, 0.15)"))
-_N_PASSES = int(os.environ.get("NP", 3))
-_SLOT_COUNTS = eval(os.environ.get("SLOTS", "(64, 128, 256)"))
-_HORIZONS = (5, 10, 20, 40, 80, 160, 320)
-_PRICE_OF_SLOTS = 0.015  # twice the slots take nearly twice the time, so they must cut the error by 1%
+_MISMATCHES = (1e-7, 1e-4, 5e-3, 4e-2, 0.15)
+_HORIZONS, SLOT_COUNTS = (5, 10, 20, 40, 80, 160, 320), (64, 128, 192, 256)
+_N_PASSES = 3
+_SEARCH_SITES = 400_000  # haplotypes x typed sites for each setting that is tried
+_PRICE_OF_TIME = 0.07  # a job may take twice as long for 5% less error
 _FEWEST_CELLS = 2000
-_EPOCHS = int(os.environ.get("EPOCHS", 12))
+_SCHEDULE = ((1e-2, 6), (2e-3, 4), (3e-4, 2))  # learning rate and epochs
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,26 +66,38 @@ def _answers(
     return hidden, ((alleles == ALT) == (scene.frequency[rows] <= 0.5))[hidden]
 
 
-def learn_passes(exercises: Sequence[Exercise], most_haplotypes: int) -> Passes:
-    """Take the passes that blend best out of a grid, then more slots for as long as they pay."""
+def _switch_rates(scene: Scene) -> NDArray[np.float64]:
+    """The range that human maps need, widened for markers whose positions say little, such as 1, 2, 3."""
+    gap = mean_gap(scene.typed_cm)
+    return np.geomspace(min(0.3, 0.003 / gap), max(656, 0.2 / gap), 8)
+
+
+def learn_passes(exercises: Sequence[Exercise]) -> Passes:
+    """Take the passes that blend best out of a grid, then the best horizon, then as many slots as pay their way."""
+    n_typed = sum(len(exercise.scene.rows) for exercise in exercises)
+    counts = [min(len(exercise.truth), max(4, _SEARCH_SITES // n_typed)) for exercise in exercises]
+    typed_share = min(1, n_typed / sum(len(exercise.scene.core) for exercise in exercises))
 
     def products(passes: Passes) -> NDArray[np.float64]:
-        counts = [min(len(exercise.truth), most_haplotypes) for exercise in exercises]
         work = [partial(_error_products, exercise, passes) for exercise in exercises]
         return np.asarray(np.sum([share for shares in map(in_shares, work, counts) for share in shares], axis=0))
+
+    def job_time(passes: Passes) -> float:
+        """In units of the work that no setting changes, such as writing the result."""
+        return 1 + typed_share * (passes.n_slots + 96) / 11
 
     def error(passes: Passes) -> float:
         return float(_blended_error(products(passes)))
 
-    rates, mismatches = np.array(list(product(_SWITCH_RATES, _MISMATCHES)), np.float32).T
-    grid = Passes(rates.copy(), mismatches.copy(), _SLOT_COUNTS[len(_SLOT_COUNTS) // 2], _HORIZONS[len(_HORIZONS) // 2])
+    rates, mismatches = np.array(list(product(_switch_rates(exercises[0].scene), _MISMATCHES)), np.float32).T
+    grid = Passes(rates.copy(), mismatches.copy(), SLOT_COUNTS[1], _HORIZONS[len(_HORIZONS) // 2])
     on_grid = products(grid)
     sets = np.array(list(combinations(range(len(rates)), _N_PASSES)))
     chosen = sets[np.argmin(_blended_error(on_grid[sets[:, :, None], sets[:, None, :]]))]
     passes = replace(grid, switch_rate=rates[chosen], mismatch=mismatches[chosen])
     passes = min((replace(passes, horizon=horizon) for horizon in _HORIZONS), key=error)
-    sizes = [replace(passes, n_slots=n_slots) for n_slots in _SLOT_COUNTS]
-    return min(sizes, key=lambda sized: error(sized) * sized.n_slots**_PRICE_OF_SLOTS)
+    sizes = [replace(passes, n_slots=n_slots) for n_slots in SLOT_COUNTS]
+    return min(sizes, key=lambda sized: error(sized) * job_time(sized) ** _PRICE_OF_TIME)
 
 
 def _leave_out_of_maf(exercise: Exercise, target: int, rows: NDArray[np.int32], copier: Copier) -> None:
@@ -137,9 +148,9 @@ def learn_network(inputs: Floats, answers: NDArray[np.bool_], n_passes: int, see
         return _plain_network(n_passes)
     mean, spread = inputs.mean(axis=0, dtype=np.float64), inputs.std(axis=0, dtype=np.float64) + 0.05
     scaled = ((inputs - mean) / spread).astype(np.float32)
-    classifier = MLPClassifier(HIDDEN, random_state=seed, warm_start=True, tol=0, n_iter_no_change=_EPOCHS)
-    batch = int(np.clip(len(answers) // 300, 32, 1024))
-    for learning_rate, epochs in ((1e-2, _EPOCHS // 2), (2e-3, _EPOCHS // 3), (3e-4, _EPOCHS // 6)):
+    classifier = MLPClassifier(HIDDEN, random_state=seed, warm_start=True, tol=0, n_iter_no_change=100)
+    batch = int(np.clip(len(answers) // 300, 128, 1024))
+    for learning_rate, epochs in _SCHEDULE:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             classifier.set_params(learning_rate_init=learning_rate, max_iter=epochs, batch_size=batch).fit(
                 scaled, answers

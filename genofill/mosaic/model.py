@@ -1,6 +1,5 @@
 """Run selection, copying and the network over every haplotype of a window."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -21,7 +20,7 @@ from genofill.threads import thread_count, thread_map
 
 Result = TypeVar("Result")
 
-_FLANK_CM, _FEWEST_FLANK_SITES, _MOST_FLANK_SITES = float(os.environ.get("FLANK", 1.0)), 64, 8192
+_FLANK_CM, _FEWEST_FLANK_SITES, _MOST_FLANK_SITES = 1.0, 64, 8192
 _LEAST_CM = 1e-6  # maps have flat stretches, where a switch must stay possible
 
 
@@ -37,6 +36,10 @@ def switch_chances(cm: NDArray[np.float64], rates: ArrayLike) -> Floats:
     """Return (len(cm) + 1, rates) for the interval before each site, and the one after the last."""
     gaps = np.maximum(np.diff(cm, prepend=-np.inf, append=np.inf), _LEAST_CM)
     return np.asarray(-np.expm1(-gaps[:, None] * rates), np.float32)
+
+
+def mean_gap(cm: NDArray[np.float64]) -> float:
+    return max(float(cm[-1] - cm[0]) / len(cm), _LEAST_CM)
 
 
 def flanked(reference: Reference, core: range, typed_rows: NDArray[np.int32]) -> range:
@@ -114,7 +117,7 @@ class Copier:
 
 
 def impute_scene(scene: Scene, passes: Passes, network: Network) -> Dosages:
-    core, informed = scene.core, scene.targets.known.any(axis=1)
+    core, informed = scene.core, np.count_nonzero(scene.targets.known, axis=1) > 0
     dosages = np.empty((len(core), len(informed)), np.uint8)
 
     def impute_share(targets: range) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill.calls import CERTAIN
-from genofill.kernel import kernel
+from genofill.kernel import inlined, kernel
 from genofill.mosaic.copying import COPIED, N_SHARED, PER_PASS, Floats
 from genofill.simd import LANES, load, maximum, minimum, rough_log2, splat, store
 
@@ -45,7 +45,7 @@ def to_inputs(features: Floats, n_cells: int, n_passes: int) -> None:
             store(features, (block, i, 0), logarithm)
 
 
-@kernel
+@inlined
 def _layer(inputs: Floats, block: int, weights: Floats, out: Floats, out_block: int) -> None:
     n_inputs = len(weights) - 1
     for j in range(0, weights.shape[1], 4):  # four sums at once hide the latency of each
@@ -75,15 +75,14 @@ def write_cells(
 ) -> None:
     """Set out[row - origin] to each cell's ALT dosage."""
     for block in range((len(cell_rows) + LANES - 1) // LANES):
-        one, two = np.int64(0), np.int64(1)
-        _layer(inputs, block, first, hidden, one)
-        _layer(hidden, one, second, hidden, two)
+        _layer(inputs, block, first, hidden, 0)
+        _layer(hidden, 0, second, hidden, 1)
         logit = splat(last[-1, 0])
         for i in range(len(last) - 1):
-            logit += load(hidden, (two, i, 0)) * last[i, 0]
+            logit += load(hidden, (1, i, 0)) * last[i, 0]
         step = (logit + _LOGIT_LIMIT) * _LOGIT_STEPS + 0.5
-        store(hidden, (one, 0, 0), minimum(maximum(step, 0), len(_PERCENT) - 1))
+        store(hidden, (0, 0, 0), minimum(maximum(step, 0), len(_PERCENT) - 1))
         for lane in range(min(LANES, len(cell_rows) - block * LANES)):
             row = cell_rows[block * LANES + lane]
-            percent = _PERCENT[min(np.uint32(hidden[one, 0, lane]), len(_PERCENT) - 1)]
+            percent = _PERCENT[min(np.uint32(hidden[0, 0, lane]), len(_PERCENT) - 1)]
             out[row - origin] = percent if frequency[row] <= 0.5 else CERTAIN - percent

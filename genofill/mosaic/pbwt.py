@@ -38,7 +38,7 @@ def sort_donors(
         _sort_by_byte(keys, 32, spare)
         _sort_by_byte(spare, 40, keys)
         for target in range(n_targets):
-            filled = _fill(np.int64(alleles[target, word]), np.int64(known[target, word]), ordered, place[target])
+            filled = _fill(alleles[target, word], known[target, word], ordered, place[target])
             key, low, span = filled << 32 | place[target], 0, n_donors
             while span > 1:
                 low += (keys[low + span // 2 - 1] < key) * (span // 2)

@@ -5,7 +5,6 @@ Donors are ranked by their mismatches in the word, plus those on either side, wh
 panel is first narrowed to a pool of the target's PBWT neighbours, block by block.
 """
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,13 +19,12 @@ from genofill.simd import LANES, SHORT_LANES, count_bits, load, lowest_bit, mini
 FRESH = 1 << WORD  # in a slot's state: its donor is not the one of the word before
 
 LARGEST_UNPOOLED = 4096
-_POOL = int(os.environ.get("POOL", 1024))
-_BLOCK_WORDS, _MARGIN_WORDS = int(os.environ.get("BLOCK", 32)), 16  # at an array's density
+_POOL = 1024
+_BLOCK_WORDS, _MARGIN_WORDS = 32, 16  # at an array's density
 _ARRAY_WORD_DIVERSITY = 4.0
 
 _MISMATCH = 512
-_WORST_SIDE = int(float(os.environ.get("CAP", 5)) * _MISMATCH)  # past this, the target has surely switched donor
-_ONE_SIDED = int(float(os.environ.get("ONE", 5)) * _MISMATCH)
+_WORST_SIDE = 5 * _MISMATCH  # past this, the target has surely switched donor
 _RANK_BITS = 14
 _BARRED = 0xFF00
 
@@ -111,7 +109,7 @@ def _rank(words: Words, alleles: Words, known: Words, fade: Words, n_donors: int
             here = count_bits((load(words, (word, i)) ^ target) & mask) * _MISMATCH
             left, right = load(ranks, (word, i)), scale_down(load(side, (i,)), kept)
             # A match may end within the word, and then the mismatches after its end cost no more.
-            store(ranks, (word, i), minimum(left + right + here, minimum(left, right) + _ONE_SIDED))
+            store(ranks, (word, i), minimum(left + right + here, minimum(left, right) + _WORST_SIDE))
             store(side, (i,), minimum(right + here, _WORST_SIDE))
         for i in range(n_donors, width):
             ranks[word, i] = _BARRED
@@ -171,8 +169,8 @@ def _fill_slots(
                 slot_of[holder[free[n_free]]] = free[n_free]
                 arriving &= arriving - 1
         for slot in range(n_filled):
-            i = np.uint64(holder[slot])
-            donors[word, slot], states[word, slot] = pool[i], words[word, i]
+            member = np.uint64(holder[slot])  # unsigned, or Numba checks each use for a negative index
+            donors[word, slot], states[word, slot] = pool[member], words[word, member]
         for i in range(n_fresh):
             states[word, free[i]] |= FRESH
         for slot in range(n_filled, donors.shape[1]):  # a panel of a few samples repeats them
@@ -199,10 +197,10 @@ def _select_from_pools(
     n_words, n_slots = donors.shape
     taken, pool = np.zeros(orders.shape[1], np.bool_), np.zeros(_POOL, np.int32)
     taken[first_barred:stop_barred] = True
-    n_held = np.int64(0)
     for start in range(0, n_words, _BLOCK_WORDS * stride):
         stop = min(start + _BLOCK_WORDS * stride, n_words)
         low, high = max(start - _MARGIN_WORDS * stride, 0), min(stop + _MARGIN_WORDS * stride, n_words)
+        n_held = n_slots * (start > 0)
         for slot in range(n_held):
             pool[slot] = donors[start - 1, slot]
             taken[pool[slot]] = True
@@ -223,4 +221,3 @@ def _select_from_pools(
         _fill_slots(
             ranks[skip:], pool_words[skip:], pool[:size], n_held, n_slots, donors[start:stop], states[start:stop]
         )
-        n_held = n_slots

@@ -28,9 +28,8 @@ def _advance_word(
     borders: Floats,
     pairs: Floats,
     spare: Floats,
-    keep_all: bool,
 ) -> None:
-    """Run the forward pass from borders[word] into pairs[0], or into pairs[step] for each of the word's steps.
+    """Run the forward pass from borders[word] into pairs[step], or all in place if `pairs` has one matrix.
 
     Below a matrix's rows are two more: its column sums, and its total.
     """
@@ -44,7 +43,7 @@ def _advance_word(
     n_patterns = 1 << stride
     arriving = n_patterns  # the row of `spare` after the patterns' likelihoods
     for step in range(WORD // stride):
-        source, out = (max(step - 1, 0), step) if keep_all else (0, 0)
+        source, out = max(step - 1, 0) % len(pairs), step % len(pairs)
         bit, chance = step * stride, switch[word * WORD // stride + step]
         stay, entering, scale = _ONE - chance, chance * share, _ONE / pairs[source, n + 1, 0]
         kept, summed = splat(stay * stay * scale), splat(_ZERO)
@@ -107,22 +106,25 @@ def sample_paths(
     np.random.seed(seed)
     borders[0] = _ONE
     for word in range(n_words - 1):
-        _advance_word(states, word, calls, likelihood, switch, stride, share, borders, pairs, spare, np.bool_(False))
-        for a in range(n + 2):
+        _advance_word(states, word, calls, likelihood, switch, stride, share, borders, pairs[:1], spare)
+        for row in range(n + 2):
             for k in range(0, n, LANES):
-                store(borders, (word + 1, a, k), load(pairs, (0, a, k)))
+                store(borders, (word + 1, row, k), load(pairs, (0, row, k)))
 
     slots = np.zeros((len(paths), 2), np.uint64)
     # One uniform draw serves until it causes a switch: given that it didn't, its rescaled value is uniform again.
     luck, n_switches = np.random.random(len(paths)), -2 * len(paths)
     for word in range(n_words - 1, -1, -1):
-        _advance_word(states, word, calls, likelihood, switch, stride, share, borders, pairs, spare, np.bool_(True))
+        _advance_word(states, word, calls, likelihood, switch, stride, share, borders, pairs, spare)
         for step in range(WORD // stride - 1, -1, -1):
             chance = switch[word * WORD // stride + step + 1]
             stay, entering = 1.0 - chance, np.float64(chance * share)
-            at_border, neither = (step + 1) * stride == WORD and word + 1 < n_words, entering * entering * pairs[step, n + 1, 0]
+            at_border, neither = (
+                (step + 1) * stride == WORD and word + 1 < n_words,
+                entering * entering * pairs[step, n + 1, 0],
+            )
             for path in range(len(paths)):
-                a, b = slots[path, 0], slots[path, 1]
+                a, b = np.uint64(slots[path, 0]), np.uint64(slots[path, 1])
                 stay_a = 0.0 if at_border and states[word + 1, a] & FRESH else stay
                 stay_b = 0.0 if at_border and states[word + 1, b] & FRESH else stay
                 both = stay_a * stay_b * pairs[step, a, b]

@@ -3,7 +3,6 @@
 The donors are the reference's haplotypes and the other samples' estimates.
 """
 
-import os
 import zlib
 from dataclasses import dataclass
 
@@ -12,18 +11,19 @@ from numpy.typing import NDArray
 
 from genofill.calls import ALT_COUNT, KNOWN_COUNT, NO_CALL, PLOIDY, UNPHASED, Calls, encode
 from genofill.mosaic.arrays import aligned, round_up
-from genofill.mosaic.model import in_shares, switch_chances
+from genofill.mosaic.model import in_shares, mean_gap, switch_chances
 from genofill.mosaic.selection import Matcher, Selector
 from genofill.mosaic.words import WORD, Targets, Words, to_bits
 from genofill.phasing.ordering import conform, consensus, observed_in_order
 from genofill.phasing.paths import sample_paths
 from genofill.simd import SHORT_LANES
 
-_MISMATCH = float(os.environ.get("PMIS", 1e-3))
-_N_PATHS = int(os.environ.get("PATHS", 9))
+_MISMATCH = 1e-3
+_N_PATHS = 9
 _DONORS_PER_HORIZON, _HORIZONS = 128, (25, 200)  # a larger panel has longer matches
-_LONGEST_STEP_CM = float(os.environ.get('STEP', 0.012))
 _PROBES, _PROBE_ROUNDS = 8, 3
+_FIRST_SWITCHES, _MOST_SWITCHES = 0.02, 0.1  # for each typed site
+_SWITCHES_PER_STEP = 0.06  # sites are taken several at a step while a switch among them stays this unlikely
 
 
 def _likelihoods() -> NDArray[np.float32]:
@@ -46,21 +46,24 @@ class TypedSites:
 class _Sampler:
     """One thread's working space."""
 
-    def __init__(self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, switch_rate: float, sides: int = 2) -> None:
+    def __init__(
+        self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, switch_rate: float, sides: int = 2
+    ) -> None:
         """With two `sides`, each haplotype fills half of the slots. With one, the first fills them all."""
-        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * float(os.environ.get("PH", 1)) * (3 - sides)
+        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * (3 - sides)
         self.selector, self.sides = Selector(matcher, n_slots // sides, horizon), sides
         n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
         self.states = aligned((n_words, n_slots), np.uint32)
         self.borders = aligned((n_words, n_slots + 2, n_slots), np.float32)
         self.pairs, self.spare = aligned((WORD, n_slots + 2, n_slots), np.float32), aligned((17, n_slots), np.float32)
         self.paths = np.empty((_N_PATHS, len(cm)), np.uint8)
-        self.stride = next((sites for sites in (4, 2) if sites * (cm[-1] - cm[0]) / len(cm) <= _LONGEST_STEP_CM), 1)
-        self.cm, self.share = cm.reshape(-1, self.stride).mean(axis=1), np.float32(1 / n_slots)
+        self.cm, self.share = cm, np.float32(1 / n_slots)
         self.set_rate(switch_rate)
 
     def set_rate(self, switch_rate: float) -> None:
-        self.switch = switch_chances(self.cm, [switch_rate]).ravel()
+        per_site = switch_rate * mean_gap(self.cm)
+        self.stride = next((sites for sites in (4, 2) if sites * per_site <= _SWITCHES_PER_STEP), 1)
+        self.switch = switch_chances(self.cm.reshape(-1, self.stride).mean(axis=1), [switch_rate]).ravel()
 
     def select(self, sample: int, barred: range) -> None:
         for side, half in enumerate(np.hsplit(self.states, self.sides)):
@@ -108,19 +111,17 @@ class Phaser:
         )
         bits = to_bits(alleles, len(self.cm))
         calls = encode(bits[0::2], bits[1::2])
-        span = max(self.cm[-1] - self.cm[0], 1e-3)
-        rate = self.switch_rate or self.n_sites / span / 50
+        gap = mean_gap(self.cm)
+        rate = self.switch_rate or _FIRST_SWITCHES / gap
         sampler = _Sampler(Matcher(donors, n_donors, self.maf, Targets(alleles, known)), self.cm, n_slots, rate)
         for round_ in range(_PROBE_ROUNDS):
             n_switches, expected = 1, float(sampler.switch[1:-1].sum()) * 2 * _N_PATHS * len(firsts) + 1
             for probe, first in enumerate(firsts):
                 sampler.select(probe, range(first, first + 2))
                 n_switches += sampler.draw(calls[probe], round_)
-            rate *= n_switches / expected
+            rate = min(rate * n_switches / expected, _MOST_SWITCHES / gap)
             sampler.set_rate(rate)
         self.switch_rate = rate
-        if os.environ.get("V"):
-            print("rate", rate)
 
     def improve(self, n_slots: int, n_draws: int = 0) -> list[Calls]:
         """Take one turn. Return that many phasings drawn at random, as the observed calls in order."""
@@ -142,7 +143,7 @@ class Phaser:
         draws = np.empty((n_draws, *self.calls.shape), np.uint8)
 
         def improve_share(samples: range) -> None:
-            sampler = _Sampler(matcher, self.cm, n_slots, self.switch_rate * float(os.environ.get("RX", 1)), 2 - first_turn)
+            sampler = _Sampler(matcher, self.cm, n_slots, self.switch_rate, 2 - first_turn)
             for sample in samples:
                 own, calls = self.n_reference + 2 * sample, self.calls[sample]
                 sampler.select(sample, range(own, own + 2) if with_cohort else range(0))

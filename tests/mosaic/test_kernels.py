@@ -1,0 +1,172 @@
+"""Each kernel of mosaic beside a slow, obvious twin."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from genofill.calls import ALT, MISSING, haplotype_alleles
+from genofill.model import Window
+from genofill.mosaic import selection
+from genofill.mosaic.arrays import aligned, square_scratch, transpose_rows
+from genofill.mosaic.copying import COPIED, N_SHARED, NEGLIGIBLE, PER_PASS
+from genofill.mosaic.model import Copier, Passes, Scene
+from genofill.mosaic.network import HIDDEN, input_count, to_inputs, write_cells
+from genofill.mosaic.pbwt import add_neighbours, sort_donors
+from genofill.mosaic.selection import FRESH, Matcher, Selector
+from genofill.mosaic.words import Targets, to_bits, typed_words
+from genofill.reference import pack, unpack
+from tests.simulate import simulate
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_transposing_rows(dtype):
+    rng = np.random.default_rng(0)
+    source, rows = rng.integers(256, size=(200, 200)).astype(dtype), rng.integers(200, size=128).astype(np.int32)
+    out = np.zeros((128, 128), dtype)
+    transpose_rows(source, rows, 5, 133, out, square_scratch(dtype))
+    assert_array_equal(out, source[rows, 5:133].T)
+
+
+def test_packing_keeps_every_allele():
+    rng = np.random.default_rng(0)
+    bits = rng.random((1100, 600)) < 0.3
+    rows, haplotypes = np.sort(rng.choice(1100, 70, replace=False)), np.sort(rng.choice(600, 301, replace=False))
+    assert_array_equal(unpack(pack(bits), range(500, 1030), haplotypes), bits[500:1030, haplotypes])
+    words = typed_words(pack(bits), haplotypes.astype(np.int32), rows.astype(np.int32))
+    assert_array_equal(to_bits(words.T[:301], 70), bits[np.ix_(rows, haplotypes)].T)
+
+
+def test_packing_calls():
+    calls = simulate(7, 37).with_gaps(0.2).calls
+    targets = Targets.from_calls(calls)
+    assert_array_equal(to_bits(targets.alleles, 37), haplotype_alleles(calls).T == ALT)
+    assert_array_equal(to_bits(targets.known, 37), haplotype_alleles(calls).T < MISSING)
+
+
+def test_pbwt_sorts_by_reversed_prefix():
+    population = simulate(40, 96)
+    donors, targets = (Targets.from_calls(part.calls) for part in population.split(5))
+    orders, places = sort_donors(np.ascontiguousarray(donors.alleles.T), 70, targets.alleles, targets.known, 2)
+    for checkpoint, end in enumerate([32, 64, 96]):
+        prefixes = [tuple(haplotype[:end][::-1]) for haplotype in population.alleles.T]
+        assert orders[checkpoint].tolist() == sorted(range(70), key=prefixes.__getitem__)
+        for target, prefix in enumerate(prefixes[70:]):
+            before = sum(other < prefix for other in prefixes[:70])
+            assert before <= places[target, checkpoint] <= before + prefixes[:70].count(prefix)
+
+
+def test_neighbours_come_nearest_first_and_once():
+    orders = np.array([np.arange(20), np.arange(20)[::-1]], np.int32)
+    taken, pool = np.arange(20) == 5, np.zeros(7, np.int32)
+    size = add_neighbours(orders, np.array([5, 13], np.int32), taken, pool, 0)
+    assert pool[:size].tolist() == [4, 6, 7, 3, 8, 2]
+
+
+def ranks_by_definition(donors, target, fade):
+    """donors is (donors, words, 16) and target (words, 16), MISSING where unknown."""
+    here, cap = 512 * ((donors != target) & (target < MISSING)).sum(axis=2), 5 * 512
+    sides = np.zeros((2, *here.shape), int)
+    for side, order in zip(sides, (range(len(fade)), range(len(fade))[::-1]), strict=True):
+        carried = 0
+        for word in order:
+            side[:, word] = carried * int(fade[word]) >> 16
+            carried = np.minimum(side[:, word] + here[:, word], cap)
+    return np.minimum(sides.sum(axis=0) + here, sides.min(axis=0) + cap)
+
+
+def selector_for(reference, targets, n_slots):
+    n_sites, n_donors = reference.alleles.shape
+    words = typed_words(pack(reference.alleles == 1), np.arange(n_donors, dtype="i4"), np.arange(n_sites, dtype="i4"))
+    return Selector(Matcher(words, n_donors, reference.reference().maf, Targets.from_calls(targets.calls)), n_slots, 20)
+
+
+def test_slots_hold_the_best_ranked_donors():
+    reference, targets = simulate(78, 160, seed=1).split(3)
+    targets = targets.with_gaps(0.2)
+    selector, donors = selector_for(reference, targets, 32), reference.alleles.T.reshape(150, 10, 16)
+    for target, alleles in enumerate(targets.alleles.T):
+        slots = selector.select(target, barred=range(8, 10))
+        ranks = ranks_by_definition(donors, alleles.reshape(10, 16), selector.fade)
+        ranks[8:10] = 10**6
+        for word, chosen in enumerate(slots.donors):
+            assert len(set(chosen)) == 32
+            assert ranks[chosen, word].max() <= np.delete(ranks[:, word], chosen).min() + 1  # the holder's edge
+            assert_array_equal(to_bits(slots.states[word, :, None].astype(np.uint16), 16), donors[chosen, word])
+        assert_array_equal(slots.states[1:] >= FRESH, slots.donors[1:] != slots.donors[:-1])
+
+
+def test_pools_find_the_donors_that_a_target_copies(monkeypatch):
+    monkeypatch.setattr(selection, "LARGEST_UNPOOLED", 100)
+    rng = np.random.default_rng(0)
+    reference = simulate(800, 1600, seed=2)
+    reference.calls[:] ^= (rng.random(reference.calls.shape) < 0.02) * np.uint8(5)
+    copied = rng.integers(10, 800, 4).repeat(400)
+    targets = reference.take(samples=[0])
+    targets.calls[:, 0] = reference.calls[np.arange(1600), copied]
+    slots = selector_for(reference, targets.with_gaps(0.05), 32).select(0, barred=range(2))
+    assert all(2 * copied[16 * word] in chosen for word, chosen in enumerate(slots.donors))
+    assert all(len(set(chosen) - {0, 1}) == 32 for chosen in slots.donors)
+    assert_array_equal(slots.states[1:] >= FRESH, slots.donors[1:] != slots.donors[:-1])
+
+
+def posterior_by_matrices(donors, target, cm, rate, mismatch):
+    """The textbook forward-backward algorithm. Returns (sites, donors), with and without each site's own allele."""
+    n = donors.shape[1]  # a switch can also land on the two barred haplotypes, and is then lost
+    emissions = np.where((donors != target[:, None]) & (target[:, None] < MISSING), mismatch, 1.0)
+    moves = [(1 - r) * np.eye(n) + r / (n + 2) for r in 1 - np.exp(-rate * np.maximum(np.diff(cm), 1e-6))]
+    forward, backward = np.ones(donors.shape), np.ones(donors.shape)
+    for site, move in enumerate(moves):
+        forward[site + 1] = (forward[site] * emissions[site]) @ move
+    for site, move in reversed(list(enumerate(moves))):
+        backward[site] = move @ (backward[site + 1] * emissions[site + 1])
+    return [each / each.sum(axis=1, keepdims=True) for each in (forward * backward * emissions, forward * backward)]
+
+
+@pytest.mark.parametrize("core", [range(600), range(130, 530), range(577, 578)])
+def test_copying_matches_the_textbook(core):
+    population, targets = simulate(27, 600, seed=3).split(2)
+    reference, rows = population.reference(), np.arange(2, 597, 7, dtype=np.int32)
+    calls = targets.take(sites=rows).with_gaps(0.1).calls
+    passes = Passes(np.array([1, 10, 40], np.float32), np.array([1e-4, 1e-2, 0.1], np.float32), 48, 20)
+    # The targets pose as the first sample, which leaves exactly 48 donors, so that selection drops none.
+    copier = Copier(Scene(reference, Window(core=core, rows=rows, calls=calls), np.zeros(2, int)), passes)
+    donors, anchors = population.alleles[:, 2:], np.concatenate([[0], rows, [599]])
+    for target, alleles in enumerate(haplotype_alleles(calls).T):
+        out = np.empty(copier.width, np.uint8)
+        cells = copier.copy(target, out)
+        features = copier.features.transpose(0, 2, 1).reshape(-1, input_count(3))[: len(cells)]
+        observed = rows[(alleles < MISSING) & (rows >= core.start) & (rows < core.stop)]
+        certain = np.setdiff1d(core, np.union1d(cells, observed))
+        for p, (rate, mismatch) in enumerate(zip(passes.switch_rate, passes.mismatch, strict=True)):
+            padded = np.pad(alleles, 1, constant_values=MISSING)
+            weights, left_out = posterior_by_matrices(donors[anchors], padded, reference.cm[anchors], rate, mismatch)
+            between = np.stack([np.interp(reference.cm, reference.cm[anchors], each) for each in weights.T], axis=1)
+            alt = (between * donors).sum(axis=1)
+            minor = np.where(reference.frequency > 0.5, 1 - alt, alt)
+            assert_allclose(features[:, PER_PASS * p + COPIED], minor[cells], atol=1e-4)
+            assert_allclose(out[certain - copier.origin] / 100, alt[certain], atol=48 * NEGLIGIBLE)
+            if p == 1:
+                expected = (left_out * donors[anchors]).sum(axis=1)[np.searchsorted(anchors, observed)]
+                assert_allclose(out[observed - copier.origin] / 100, expected, atol=0.0051)
+
+
+def test_network_matches_numpy():
+    rng = np.random.default_rng(0)
+    n_inputs, n_features = input_count(3), 3 * PER_PASS + N_SHARED
+    raw, features = rng.random((48, n_inputs), np.float32), aligned((3, n_inputs, 16), np.float32)
+    features[:] = raw.reshape(3, 16, -1).transpose(0, 2, 1)
+    to_inputs(features, 40, 3)
+    inputs = features.transpose(0, 2, 1).reshape(48, -1)
+    copied, logarithms = raw[:, COPIED : 3 * PER_PASS : PER_PASS], np.log2(raw[:, :n_features] + 1e-5)
+    logarithms[:, COPIED : 3 * PER_PASS : PER_PASS] -= np.log2(1 - copied + 1e-5)
+    assert_allclose(inputs, np.hstack([logarithms, copied]), atol=0.09)
+
+    shapes = [(n_inputs + 1, HIDDEN[0]), (HIDDEN[0] + 1, HIDDEN[1]), (HIDDEN[1] + 1, 1)]
+    layers = [rng.normal(0, 0.3, shape).astype(np.float32) for shape in shapes]
+    values = inputs[:40]
+    for layer in layers:
+        logits = values @ layer[:-1] + layer[-1]
+        values = np.maximum(logits, 0)
+    minor, frequency, out = 100 / (1 + np.exp(-logits[:, 0])), rng.random(104, np.float32), np.zeros(40, np.uint8)
+    write_cells(features, np.arange(64, 104, dtype="i4"), *layers, frequency, 64, aligned((2, 16, 16), "f4"), out)
+    assert_allclose(out, np.where(frequency[64:] > 0.5, 100 - minor, minor), atol=0.6)
