@@ -1,5 +1,6 @@
 """From a choice to a model that is ready to impute."""
 
+from collections import OrderedDict
 from dataclasses import dataclass, replace
 from threading import Lock
 
@@ -17,7 +18,7 @@ from models_store.panels import Panel
 
 MAX_CACHED_MODELS = 8  # Keras models, which take seconds to build and compile
 
-_cached: dict[str, Model] = {}  # by id, the least recently used first
+_cached: OrderedDict[str, Model] = OrderedDict()  # by id, the least recently used first
 _cache_lock = Lock()
 
 
@@ -45,10 +46,11 @@ def load_model(panel: Panel, model_id: str, reference: Reference) -> Model:
     if bundle.manifest.architecture not in KERAS_ARCHITECTURES:
         return _load(bundle, reference)
     with _cache_lock:
-        # These need no haplotypes, and a cached model must not keep their pages in memory.
-        _cached[model_id] = _cached.pop(model_id, None) or _load(bundle, replace(reference, haplotypes=None))
+        if model_id not in _cached:  # these need no haplotypes, and must not keep their pages in memory
+            _cached[model_id] = _load(bundle, replace(reference, haplotypes=None))
+        _cached.move_to_end(model_id)
         if len(_cached) > MAX_CACHED_MODELS:
-            del _cached[next(iter(_cached))]
+            _cached.popitem(last=False)
         return _cached[model_id]
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import click
 
@@ -26,7 +27,7 @@ def _print_message(progress: Progress) -> None:
 @click.option("--minutes", default=3.0, show_default=True, help="The budget of each of STICI and SCDA.")
 def main(minutes: float) -> None:
     """Train mosaic, STICI and SCDA on two regions for every default bin, and write panel.zip."""
-    neural = {"minutes": minutes, "preset": "compact", "settings": {"rows_per_model": _REGION_ROWS}}
+    neural: dict[str, Any] = {"minutes": minutes, "preset": "compact", "settings": {"rows_per_model": _REGION_ROWS}}
     runs = {"mosaic": {"settings": {"core_rows": _REGION_ROWS}}, "stici": neural, "scda": neural}
     facts = {"panel": EXAMPLE_PANEL, "species": "human", "build": "GRCh37"}
     with TemporaryDirectory() as scratch:

@@ -205,7 +205,9 @@ class _Builder:
         with _own_folder(self.job.panels_dir / f".building-{panel.name}") as draft:
             positions = source.read.typed["cm"].to_numpy() if cm is None else cm
             entry = write_chromosome(source, positions, cm is not None, draft, self.report)
-            listed = sorted([*panel.manifest.chromosomes, entry], key=lambda one: chromosomes.natural_order(one.name))
+            listed = [*panel.manifest.chromosomes, entry]
+            if any(chromosomes.key(one.name).isdecimal() for one in listed):  # Roman numerals keep the file's order
+                listed.sort(key=lambda one: chromosomes.natural_order(one.name))
             grown = Panel(panel.path, panel.manifest.model_copy(update={"chromosomes": listed}))
             shutil.rmtree(grown.chromosome_folder(entry.name), ignore_errors=True)  # left by an interrupted run
             publish(draft, grown.chromosome_folder(entry.name))

@@ -70,7 +70,7 @@ class SourceChromosome:
         calls = self.calls(rows.start, rows.stop)
         counts, n_missing = np.zeros((4, len(rows)), np.int64), 0
         for alleles in (first_allele(calls), second_allele(calls)):
-            n_missing += np.count_nonzero(alleles == MISSING)
+            n_missing += int(np.count_nonzero(alleles == MISSING))
             for index, flags in enumerate([alleles == ALT, alleles < MISSING]):
                 counts[index] += flags.sum(axis=1, dtype=np.int32)
                 counts[index + 2] += flags[:, self.scoring].sum(axis=1)
@@ -91,8 +91,8 @@ def write_chromosome(
         variants.rechunk().write_ipc(file, compression="uncompressed")
     copies = source.read.ploidy.copies[np.unique(source.read.ploidy.stretch_of(variants["position"].to_numpy()))]
     ploidy = np.where(source.columns >= 0, copies.max(axis=0)[source.columns], 0).astype(np.uint8)
-    arrays = {"ploidy": ploidy, "learning_frequency": _share(alt - scoring_alt, known - scoring_known)}
-    (folder / ARRAYS_FILE).write_bytes(save(arrays))
+    learning_frequency = _share(alt - scoring_alt, known - scoring_known)
+    (folder / ARRAYS_FILE).write_bytes(save({"ploidy": ploidy, "learning_frequency": learning_frequency}))
 
     def given() -> Iterator[Calls]:
         return (source.calls(rows.start, rows.stop) for rows in source.windows)
