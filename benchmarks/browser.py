@@ -21,7 +21,7 @@ def signed_in_page(url: str, invitation: str) -> Iterator[Page]:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_FLAGS)
         # Playwright's own waits back off to half a second. One that looks at every frame needs eval.
         page = browser.new_page(base_url=url, bypass_csp=True)
-        page.set_default_timeout(600_000)
+        page.set_default_timeout(180_000)
         page.goto(invitation)
         page.get_by_label("New password").fill(secrets.token_urlsafe())
         page.get_by_role("button", name="Set the password").click()
@@ -46,7 +46,7 @@ def fill_training_form(page: Page, reference: Path, options: Mapping[str, str]) 
 
 def _fill(page: Page, options: Mapping[str, str]) -> None:
     for name, value in options.items():
-        field = page.locator(f"[name={name}]")
+        field = page.locator(f"[name={name}]").first
         if field.evaluate("field => field.tagName") == "SELECT":
             field.select_option(value)
         else:
@@ -55,7 +55,7 @@ def _fill(page: Page, options: Mapping[str, str]) -> None:
 
 def submit(page: Page, downloads: bool) -> None:
     """Send the form, wait for the job's end, and fetch the first file of genotypes."""
-    page.locator("form button.primary").click()
+    page.locator("form button.primary").first.click()
     page.wait_for_function(f"/^(succeeded|failed|cancelled)$/i.test({_STATE})")
     if (state := page.evaluate(_STATE)).lower() != "succeeded":
         raise ToolFailed(f"the job {state}")

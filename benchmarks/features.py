@@ -13,6 +13,7 @@ from pathlib import Path
 
 import httpx
 from genofill_client import Client, GenofillError
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import Page
 from sqlalchemy import delete, insert, select
 
@@ -67,7 +68,7 @@ def _timed(action: Callable[..., object], *arguments: object, **options: object)
 def _measured(action: Action) -> Measured:
     try:
         run = action()
-    except (tools.ToolFailed, InputError, GenofillError) as error:
+    except (tools.ToolFailed, InputError, GenofillError, BrowserError) as error:
         return Measured(failure=str(error))
     return Measured(seconds=[run]) if isinstance(run, float) else Measured(seconds=[run.seconds], peak_mb=run.peak_mb)
 
