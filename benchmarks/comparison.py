@@ -76,7 +76,7 @@ class Comparison:
             return result
 
         if case.truth:
-            judge = Judge(case.truth, case.target, case.reference, case.phased)
+            judge = Judge(case.truth, case.target, case.reference)
             result.warm.scores = judge.score(out / "warm" / "imputed.vcf.gz")
             for peer in commands.keys() & result.finished_peers.keys():
                 result.peers[peer].scores = judge.score(out / f"{peer}.vcf.gz")

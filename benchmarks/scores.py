@@ -12,7 +12,7 @@ import cyvcf2
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.vcf_text import read_header, read_lines
+from benchmarks.vcf_text import is_phased, read_header, read_lines
 
 MAF_EDGES = (0.0, 0.005, 0.01, 0.05, 0.5)
 cyvcf2.cyvcf2.set_htslib_log_level(1)  # errors only: Beagle declares no contigs
@@ -46,8 +46,9 @@ def _alt_counts(alleles: NDArray[np.integer]) -> NDArray[np.int8]:
 class Judge:
     """Holds one case's truth, so that several results can be scored."""
 
-    def __init__(self, truth: Path, target: Path, reference: Path | None, phased: bool) -> None:
-        self._samples, self._phased = read_header(truth)[1], phased
+    def __init__(self, truth: Path, target: Path, reference: Path | None) -> None:
+        self._samples = read_header(truth)[1]
+        self._judges_phase = is_phased(truth) and not is_phased(target)
         self._truth = dict(_biallelic(truth))
         order = self._columns(read_header(target)[1])
         self._given = {site: _alt_counts(alleles[order]) for site, alleles in _biallelic(target)}
@@ -90,7 +91,7 @@ class Judge:
             called = _alt_counts(alleles)
             tally.changed += np.count_nonzero((given >= 0) & ((called != given) | (np.rint(dosage) != given)))
             hidden &= given < 0
-            if not self._phased:
+            if self._judges_phase:
                 heterozygous = (given == 1) & (truth == 1) & (called == 1)
                 tally.add_phase(site[0], heterozygous, alleles[:, 0] == self._truth[site][:, 0])
         if 0 < self._frequency[site] < 1:

@@ -1,6 +1,7 @@
 """Read and write the plain GT-only VCFs of a case, a line at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,3 +54,10 @@ def write_lines(
             text[:, 0::2] = symbols[line.alleles if phased else np.sort(line.alleles)]
             file.write(f"{line.chromosome}\t{line.position}\t{line.description}\tGT\t".encode() + text.tobytes())
     draft.replace(path)
+
+
+def is_phased(path: Path) -> bool:
+    """Judged by the heterozygous calls of the first lines."""
+    with igzip.open(path, "rb") as file:
+        records = islice((line for line in file if not line.startswith(b"#")), 500)
+        return not any(b"\t0/1" in line or b"\t1/0" in line for line in records)

@@ -21,7 +21,7 @@ def test_scores_count_only_hidden_genotypes(tmp_path):
     guess[100:, 1] = encode(guess[100:, 1] >> 2, guess[100:, 1] & 3)
     guess[::3, 2] = 0
     files = {"truth": truth, "target": truth.array(2).unphased(), "reference": reference}
-    judge = Judge(*(write_vcf(tmp_path / f"{name}.vcf.gz", one) for name, one in files.items()), phased=False)
+    judge = Judge(*(write_vcf(tmp_path / f"{name}.vcf.gz", one) for name, one in files.items()))
     result = replace(truth, calls=guess)
     scores = judge.score(write_vcf(tmp_path / "result.vcf.gz", result.take(sites=slice(199))))
 

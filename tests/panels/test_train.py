@@ -127,3 +127,11 @@ def test_a_tiny_reference_trains(tmp_path, n_samples, n_sites):
 def test_one_sample_is_no_reference(tmp_path):
     with pytest.raises(InputError, match="one sample"):
         train(job_for(tmp_path, [write_vcf(tmp_path / "reference.vcf", simulate(1, 30))]))
+
+
+def test_a_budget_is_shared_out_by_the_work_that_is_left(tmp_path, monkeypatch):
+    build_panel(tmp_path, simulate(12, 25), simulate(12, 75, chromosome="2"))
+    budgets = []
+    monkeypatch.setattr("genofill.mosaic.architecture.train", lambda task: budgets.append(task.seconds) or [])
+    train(job_for(tmp_path, minutes=1000, **ONE_BIN).model_copy(update={"seconds_spent": 20_000}))
+    assert budgets == pytest.approx([10_000, 40_000], rel=0.01)  # the first used none of its share
