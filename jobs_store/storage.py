@@ -32,6 +32,10 @@ class Storage:
         """What may still be written before the reserve, which keeps the database working, is touched."""
         return int(shutil.disk_usage(self.jobs).free - self._reserve)
 
+    def is_nearly_full(self) -> bool:
+        """Running jobs may use half the reserve. On a full disk, SQLite could not even record that they failed."""
+        return self.free_bytes() < -self._reserve / 2
+
     def require_room(self, size: int) -> None:
         if size >= self.free_bytes():
             raise DiskLow

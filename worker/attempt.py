@@ -15,7 +15,7 @@ from jobs_store.vocabulary import JobState, TaskKind
 from pipeline.spec import ImputeJob, ImputeOptions, InputFile
 from pipeline.training.spec import TrainJob, TrainOptions
 from worker.child import Child, ChildDied
-from worker.messages import OUT_OF_MEMORY, Order, Outcome
+from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
 
 HEARTBEAT_SECONDS = 0.5
 
@@ -78,6 +78,8 @@ class Attempt:
             if time.monotonic() >= next_beat:
                 if settings.worker_memory_gb and child.memory_bytes() > settings.worker_memory_gb * GB:
                     return Outcome(error=OUT_OF_MEMORY, trace="passed GENOFILL_WORKER_MEMORY_GB")
+                if self._store.files.is_nearly_full():
+                    return Outcome(error=DISK_FULL, trace="used half of GENOFILL_MIN_FREE_GB")
                 self._beat()
                 next_beat = time.monotonic() + interval
         return None

@@ -34,6 +34,8 @@ def celery_app(store: Store) -> Any:
         app.conf.broker_transport_options = {
             "socket_connect_timeout": BROKER_TIMEOUT_SECONDS,
             "socket_timeout": BROKER_TIMEOUT_SECONDS,
+            # Acknowledge in memory. If Redis is down at that moment, kombu never frees the prefetch slot otherwise.
+            "ack_emulation": False,
             "max_retries": 0,  # a publisher gives up at once; a worker reconnects by the settings above
         }
     else:

@@ -18,10 +18,9 @@ from pipeline.imputation import steps
 from pipeline.spec import ImputeJob
 from pipeline.training import train
 from pipeline.training.spec import TrainJob
-from worker.messages import OUT_OF_MEMORY, Order, Outcome
+from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
 from worker.results import collect
 
-DISK_FULL = "The server's disk filled up during the job. Delete jobs that you no longer need, then submit it again."
 BUG = "The job hit a fault in genofill ({}). Give its id to an admin; the server's log has the details."
 
 

@@ -7,6 +7,7 @@ from jobs_store.vocabulary import TaskKind
 from pipeline.spec import ImputeJob, Step
 from pipeline.training.spec import TrainJob
 
+DISK_FULL = "The server's disk filled up during the job. Delete jobs that you no longer need, then submit it again."
 OUT_OF_MEMORY = (
     "The job needs more memory than this server gives it. Split the samples over several jobs, or tell an admin."
 )

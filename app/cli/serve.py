@@ -23,7 +23,8 @@ def command(data_dir: Path, host: str, port: int, with_worker: bool) -> None:
     from jobs_store.store import open_store
 
     store = open_store(data_dir)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again at its end; the worker stops next
+    for stop in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises it again at its end, and the worker must stop next
+        signal.signal(stop, lambda *_: sys.exit())
     with listen(host, port) as listener, embedded_worker(data_dir) if with_worker else nullcontext():
         server = Server(store)
         shown_host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)

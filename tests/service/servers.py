@@ -69,12 +69,12 @@ class Process:
 class Server:
     """`genofill serve`. Each of `settings` becomes a GENOFILL_ variable."""
 
-    def __init__(self, folder, *, worker=True, launcher=(), **settings):
+    def __init__(self, folder, *, worker=True, **settings):
         self.data_dir = folder / "data"
         self.log_path = folder / "server.log"
         self.settings = {"data_dir": self.data_dir, "shutdown_seconds": 1, "min_free_gb": 0.001} | settings
         self.port, self.admin_token, self.setup_link = 0, None, None
-        self._command = [*launcher, GENOFILL, "serve", "--worker" if worker else "--no-worker"]
+        self._command = [GENOFILL, "serve", "--worker" if worker else "--no-worker"]
         self._processes, self._clients, self._tokens = [], {}, {}
         self._store = None
         self.log_path.touch()

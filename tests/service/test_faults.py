@@ -1,7 +1,9 @@
 """Whatever breaks, an accepted job ends exactly once, with the right result or a clear error, and the next one runs."""
 
-import os
+import pickle
+import shutil
 import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -115,7 +117,7 @@ def test_killing_redis_stops_no_job(cluster, redis, case):
     finally:
         redis.start()
     later = case.run(cluster)["id"]
-    until(lambda: f'{later}", "event": "woken"' in cluster.log)
+    until(lambda: f'{later}", "event": "woken"' in cluster.log, 60)  # the worker listens to the broker again
 
 
 def test_a_job_outlives_a_restart_of_postgresql(cluster, postgres, case):
@@ -133,27 +135,17 @@ def test_a_job_outlives_a_restart_of_postgresql(cluster, postgres, case):
     case.run(cluster)
 
 
-def small_disk(folder):
+def on_a_small_disk(folder):
     """A command prefix that gives its process 40 MB of its own at `folder`."""
-    return ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=40m tmpfs "$0" && exec "$@"', str(folder)]
+    return ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=40m tmpfs "$0" && exec "$@"', folder]
 
 
-def test_a_full_disk_fails_the_job_and_refuses_new_ones_until_there_is_room(case, tmp_path):
-    jobs_dir = tmp_path / "data" / "jobs"
-    jobs_dir.mkdir(parents=True)
-    if os.uname().sysname != "Linux" or subprocess.run([*small_disk(jobs_dir), "true"], check=False).returncode:
+def test_a_full_disk_fails_the_job_and_refuses_new_ones_until_there_is_room(deployment, case, tmp_path):
+    disk = tmp_path / "data"
+    disk.mkdir()
+    if not shutil.which("unshare") or subprocess.run([*on_a_small_disk(disk), "true"], check=False).returncode:
         pytest.skip("this system does not let a process mount a disk of its own")
-    with closing(Server(tmp_path, launcher=small_disk(jobs_dir), **QUICK)) as server:
-        case.install(server).start()
-        job_id, child = hold_midway(server, case, server.api)
-        filler = Path(f"/proc/{server.api.pid}/root{jobs_dir}/filler")
-        with pytest.raises(OSError, match="No space"):
-            filler.write_bytes(bytes(50 << 20))
-        refused = server.client().post(f"{API}/jobs", files={"files": ("a", b"calls")}, data={"panel": PANEL})
-        assert refused.status_code == 507
-        assert server.client(None).get("/readyz").json()["checks"]["disk"] is False
-        child.resume()
-        job = server.wait(job_id, "failed")
-        assert ("disk filled up" in job["error"], job["files"]) == (True, [])
-        filler.unlink()
-        case.run(server)
+    command = [*on_a_small_disk(disk), sys.executable, "-m", "tests.service.full_disk"]
+    arguments = pickle.dumps((case, tmp_path, deployment() | QUICK))
+    run = subprocess.run(command, input=arguments, cwd=Path(__file__).parents[2], capture_output=True, check=False)
+    assert run.returncode == 0, run.stderr.decode()
