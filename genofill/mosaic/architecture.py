@@ -20,7 +20,7 @@ from genofill.reference import Reference
 _CORE_ROWS = 32768
 _EXERCISES, _SAMPLES_PER_EXERCISE = 12, 24
 _ERROR_RATES = (0, 0, 0, 2e-3)
-_MOST_CELLS = 600_000
+_MOST_TYPED, _MOST_CELLS = 5000, 600_000
 
 
 def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
@@ -47,8 +47,12 @@ def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng:
     panel = reference.haplotypes
     assert panel is not None
     present = panel.samples[panel.ploidy[panel.samples] > 0]
-    # A short core needs more samples to give as many cells.
-    samples = rng.permutation(present)[: _SAMPLES_PER_EXERCISE * int(np.clip(8192 // len(core), 1, 8))]
+    # Dense calls take much memory, and a short stretch of them holds plenty to learn from.
+    length = min(len(core), int(_MOST_TYPED / (1 - bin_.low + 1e-9)))
+    core = core[int(rng.integers(len(core) - length + 1)) :][:length]
+    # A short core needs more samples to give as many cells, but a sample drawn over and over teaches nothing new.
+    n_samples = _SAMPLES_PER_EXERCISE * int(np.clip(8192 // len(core), 1, 8))
+    samples = rng.permutation(present)[: min(n_samples, len(present) // 4 + 1)]
     span = range(max(0, core.start - len(core) // 2), min(len(reference.cm), core.stop + len(core) // 2))
     calls = panel.calls(span, samples, filled=True)
     hidden = draw_mask(
@@ -72,7 +76,6 @@ def _learn(reference: Reference, regions: Sequence[range], bin_: MissingRateBin,
     spread = [step * len(regions) // _EXERCISES for step in range(_EXERCISES)]
     exercises = [_draw_exercise(reference, regions[index], bin_, rng) for index in spread]
     passes = learn_passes(exercises)
-    # Drawing a small reference's genotypes over and over teaches nothing new.
     n_cells = min(_MOST_CELLS, sum(map(len, regions)) * len(exercises[0].scene.haplotypes) // 8) // _EXERCISES + 1
     inputs, answers = zip(*(collect_cells(exercise, passes, n_cells, seed) for exercise in exercises), strict=True)
     return passes, learn_network(np.concatenate(inputs), np.concatenate(answers), len(passes.mismatch), seed)

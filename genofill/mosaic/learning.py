@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import combinations, product
+from functools import cached_property, partial
+from itertools import chain, combinations, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from genofill.simd import LANES
 _MISMATCHES = (1e-7, 1e-4, 5e-3, 4e-2, 0.15)
 _HORIZONS, SLOT_COUNTS = (5, 10, 20, 40, 80, 160, 320), (64, 128, 192, 256)
 _N_PASSES = 3
-_SEARCH_SITES = 400_000  # haplotypes x typed sites for each setting that is tried
+_SEARCH_SITES, _SITES_OF_OVERHEAD = 1_200_000, 1500  # haplotypes x typed sites for each setting that is tried
 _PRICE_OF_TIME = 0.07  # a job may take twice as long for 5% less error
 _FEWEST_CELLS = 2000
 _SCHEDULE = ((1e-2, 6), (2e-3, 4), (3e-4, 2))  # learning rate and epochs
@@ -30,13 +30,18 @@ class Exercise:
     truth: NDArray[np.uint8]  # (haplotypes, core rows): REF or ALT where it was hidden, else MISSING or ABSENT
     in_frequency: bool = False  # whether the reference's frequencies count the hidden alleles
 
+    @cached_property
+    def targets(self) -> list[int]:
+        """The haplotypes that exist and have something to copy by."""
+        return list(np.flatnonzero(self.scene.targets.known.any(axis=1)).tolist())
 
-def _error_products(exercise: Exercise, passes: Passes, targets: range) -> NDArray[np.float64]:
+
+def _error_products(exercise: Exercise, passes: Passes, share: range) -> NDArray[np.float64]:
     """Return (passes, passes): the summed products of their uncalibrated errors."""
     scene, n_passes = exercise.scene, len(passes.mismatch)
     copier, products = Copier(scene, passes), np.zeros((n_passes, n_passes))
     out = np.empty(copier.width, np.uint8)
-    for target in targets:
+    for target in exercise.targets[share.start : share.stop]:
         rows, truth = copier.copy(target, out), exercise.truth[target]
         hidden, minor = _answers(scene, truth, rows)
         errors = _by_cell(copier, len(rows))[hidden, COPIED : PER_PASS * n_passes : PER_PASS] - minor[:, None]
@@ -72,15 +77,16 @@ def _switch_rates(scene: Scene) -> NDArray[np.float64]:
     return np.geomspace(min(0.3, 0.003 / gap), max(656, 0.2 / gap), 8)
 
 
-def learn_passes(exercises: Sequence[Exercise]) -> Passes:
+def learn_passes(exercises: Sequence[Exercise], price_of_time: float = _PRICE_OF_TIME) -> Passes:
     """Take the passes that blend best out of a grid, then the best horizon, then as many slots as pay their way."""
     n_typed = sum(len(exercise.scene.rows) for exercise in exercises)
-    counts = [min(len(exercise.truth), max(4, _SEARCH_SITES // n_typed)) for exercise in exercises]
+    most = max(4, _SEARCH_SITES // (n_typed + _SITES_OF_OVERHEAD * len(exercises)))
+    counts = [min(len(exercise.targets), most) for exercise in exercises]
     typed_share = min(1, n_typed / sum(len(exercise.scene.core) for exercise in exercises))
 
     def products(passes: Passes) -> NDArray[np.float64]:
         work = [partial(_error_products, exercise, passes) for exercise in exercises]
-        return np.asarray(np.sum([share for shares in map(in_shares, work, counts) for share in shares], axis=0))
+        return sum(chain(*map(in_shares, work, counts)), np.zeros(2 * passes.mismatch.shape))
 
     def job_time(passes: Passes) -> float:
         """In units of the work that no setting changes, such as writing the result."""
@@ -97,7 +103,7 @@ def learn_passes(exercises: Sequence[Exercise]) -> Passes:
     passes = replace(grid, switch_rate=rates[chosen], mismatch=mismatches[chosen])
     passes = min((replace(passes, horizon=horizon) for horizon in _HORIZONS), key=error)
     sizes = [replace(passes, n_slots=n_slots) for n_slots in SLOT_COUNTS]
-    return min(sizes, key=lambda sized: error(sized) * job_time(sized) ** _PRICE_OF_TIME)
+    return min(sizes, key=lambda sized: error(sized) * job_time(sized) ** price_of_time)
 
 
 def _leave_out_of_maf(exercise: Exercise, target: int, rows: NDArray[np.int32], copier: Copier) -> None:
@@ -112,12 +118,12 @@ def _leave_out_of_maf(exercise: Exercise, target: int, rows: NDArray[np.int32], 
 
 def collect_cells(exercise: Exercise, passes: Passes, most: int, seed: int) -> tuple[Floats, NDArray[np.bool_]]:
     """Return the network's inputs and answers for up to about `most` hidden cells."""
-    quota = -(-most // len(exercise.truth))
+    quota = most // max(len(exercise.targets), 1) + 1
 
-    def collect(targets: range) -> list[tuple[Floats, NDArray[np.bool_]]]:
+    def collect(share: range) -> list[tuple[Floats, NDArray[np.bool_]]]:
         copier, cells = Copier(exercise.scene, passes), []
         out = np.empty(copier.width, np.uint8)
-        for target in targets:
+        for target in exercise.targets[share.start : share.stop]:
             rows = copier.copy(target, out)
             if exercise.in_frequency:
                 _leave_out_of_maf(exercise, target, rows, copier)
@@ -127,7 +133,8 @@ def collect_cells(exercise: Exercise, passes: Passes, most: int, seed: int) -> t
             cells.append((_by_cell(copier, len(rows))[np.flatnonzero(hidden)[kept]], minor[kept]))
         return cells
 
-    inputs, answers = zip(*(cell for share in in_shares(collect, len(exercise.truth)) for cell in share), strict=True)
+    nothing = np.empty((0, input_count(len(passes.mismatch))), np.float32), np.empty(0, bool)
+    inputs, answers = zip(nothing, *chain(*in_shares(collect, len(exercise.targets))), strict=True)
     return np.concatenate(inputs), np.concatenate(answers)
 
 

@@ -26,5 +26,5 @@ def phase(reference: Reference, rows: NDArray[np.int32], calls: Calls) -> NDArra
     haplotypes = panel.of(panel.samples)
     sites = TypedSites(reference.cm[rows], reference.frequency[rows], reference.site[rows])
     phaser = Phaser(sites, calls, typed_words(panel.alt, haplotypes, np.array(rows, np.int32)), len(haplotypes))
-    draws = [draw for n_slots, n_draws in _TURNS for draw in phaser.improve(n_slots, n_draws)]
+    draws = [draw for n_slots, n_draws in _TURNS for draw in phaser.improve(n_slots, n_draws, fill=phaser.turn < 2)]
     return np.stack([phaser.best(), *draws])

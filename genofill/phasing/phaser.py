@@ -47,10 +47,19 @@ class _Sampler:
     """One thread's working space."""
 
     def __init__(
-        self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, switch_rate: float, sides: int = 2
+        self,
+        matcher: Matcher,
+        cm: NDArray[np.float64],
+        n_slots: int,
+        switch_rate: float,
+        sides: int = 2,
+        reach: int = 1,
     ) -> None:
-        """With two `sides`, each haplotype fills half of the slots. With one, the first fills them all."""
-        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * (3 - sides)
+        """With two `sides`, each haplotype fills half of the slots. With one, the first fills them all.
+
+        `reach` lengthens the horizon, for a target that has few known alleles.
+        """
+        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * reach
         self.selector, self.sides = Selector(matcher, n_slots // sides, horizon), sides
         n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
         self.states = aligned((n_words, n_slots), np.uint32)
@@ -92,12 +101,18 @@ class Phaser:
 
     def restart(self, calls: NDArray[np.uint8]) -> None:
         """Begin from major alleles in the gaps, and a random order wherever it is unknown."""
-        self.calls, self.estimate, self.turn, self.switch_rate = calls, np.empty_like(calls), 0, 0.0
+        self.estimate, self.turn, self.switch_rate = np.empty_like(calls), 0, 0.0
         for sample, seed in enumerate(self.seeds):
             unordered = calls[sample] >= UNPHASED
             first = np.where(unordered, np.random.default_rng(seed).random(len(unordered)) < 0.5, self.major)
             self.estimate[sample] = encode(first, first ^ unordered)
-            conform(calls[sample], self.site, self.estimate[sample])
+        self.observe(calls)
+
+    def observe(self, calls: NDArray[np.uint8]) -> None:
+        """Take these calls from now on, and bring the estimate into line with them."""
+        self.calls = calls
+        for sample, estimate in zip(calls, self.estimate, strict=True):
+            conform(sample, self.site, estimate)
 
     def in_given_order(self, by_sample: NDArray[np.uint8]) -> Calls:
         return np.ascontiguousarray(by_sample[np.argsort(self.order), : self.n_sites].T)
@@ -123,9 +138,16 @@ class Phaser:
             sampler.set_rate(rate)
         self.switch_rate = rate
 
-    def improve(self, n_slots: int, n_draws: int = 0) -> list[Calls]:
-        """Take one turn. Return that many phasings drawn at random, as the observed calls in order."""
+    def improve(self, n_slots: int, n_draws: int = 0, fill: bool = False) -> list[Calls]:
+        """Take one turn. Return that many phasings drawn at random, as the observed calls in order.
+
+        With `fill`, samples that have nothing to phase take part too, so that they are better donors at their gaps.
+        """
         n_samples, first_turn = len(self.calls), self.turn == 0
+        wanting = (self.calls >= UNPHASED) | fill & (KNOWN_COUNT[self.calls] < PLOIDY[self.calls])
+        active = np.flatnonzero(wanting[:, : self.n_sites].any(axis=1)).tolist()
+        if not active:
+            return [self.best()] * n_draws
         ordered = observed_in_order(self.calls, self.estimate)
         if first_turn:  # the estimate's order is still random, so match on the calls that need none
             ordered = np.where(self.calls >= UNPHASED, np.uint8(NO_CALL), ordered)
@@ -140,11 +162,14 @@ class Phaser:
             self._learn_switch_rate(donors, self.n_reference if self.n_reference >= 4 else n_donors, n_slots)
         # Homozygous calls alone are too few to place a sample in the PBWT.
         matcher = Matcher(donors, n_donors, self.maf, targets, may_pool=not first_turn)
-        draws = np.empty((n_draws, *self.calls.shape), np.uint8)
+        draws = np.repeat(self.estimate[None], n_draws, axis=0)
 
-        def improve_share(samples: range) -> None:
-            sampler = _Sampler(matcher, self.cm, n_slots, self.switch_rate, 2 - first_turn)
-            for sample in samples:
+        def improve_share(share: range) -> None:
+            # Before the first turn, and in a haploid sample, both haplotypes would choose the same donors.
+            diploid = _Sampler(matcher, self.cm, n_slots, self.switch_rate, 2 - first_turn, 1 + first_turn)
+            haploid = _Sampler(matcher, self.cm, n_slots // 2, self.switch_rate, 1)
+            for sample in active[share.start : share.stop]:
+                sampler = diploid if (PLOIDY[self.calls[sample, : self.n_sites]] == 2).any() else haploid
                 own, calls = self.n_reference + 2 * sample, self.calls[sample]
                 sampler.select(sample, range(own, own + 2) if with_cohort else range(0))
                 sampler.draw(calls, (self.seeds[sample] + self.turn) % 2**32)
@@ -153,7 +178,7 @@ class Phaser:
                 for estimate in (self.estimate[sample], *draws[:, sample]):
                     conform(calls, self.site, estimate)
 
-        in_shares(improve_share, n_samples)
+        in_shares(improve_share, len(active))
         self.turn += 1
         return [self.in_given_order(observed_in_order(self.calls, draw)) for draw in draws]
 
