@@ -1,14 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+COMPILED := .venv/compiled
+KERNELS := $(shell grep -rlE '^@(kernel|inlined|intrinsic)' --include='*.py' genofill) genofill/calls.py
 
 .PHONY: install demo test lint bench lock
 
-install: $(INSTALLED)
+install: $(INSTALLED) $(COMPILED)
 
 $(INSTALLED): requirements.txt pyproject.toml client/pyproject.toml
 	test -x $(BIN)/uv || ($(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e . -e client
+	touch $@
+
+# Numba's cache doesn't notice a change to a file that a kernel only imports, so it is rebuilt whole.
+$(COMPILED): $(INSTALLED) $(KERNELS)
+	@echo "Compiling the kernels, which takes about a minute"
+	find genofill -name '*.nb[ic]' -delete
+	$(BIN)/python -c "from pipeline.imputation.steps import warm_up; warm_up()"
 	touch $@
 
 demo: install

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -83,3 +84,9 @@ class Reference:
     @cached_property
     def site(self) -> NDArray[np.int32]:
         return self.variants["site"].to_numpy()
+
+    def cut(self, rows: range, most: int) -> list[range]:
+        """Cut into the fewest even parts of about `most` rows at most, but never within a multi-allelic site."""
+        even = np.linspace(rows.start, rows.stop, -(-len(rows) // most) + 1).astype(int)[1:-1]
+        inner = np.searchsorted(self.site, self.site[even]).clip(min=rows.start)
+        return [range(*pair) for pair in pairwise(sorted({rows.start, rows.stop, *inner.tolist()}))]

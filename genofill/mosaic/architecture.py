@@ -1,7 +1,6 @@
 """mosaic behind the architectures' contract."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,9 +28,7 @@ def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list
     most = options.get("core_rows", _CORE_ROWS)
     if not isinstance(most, int) or most < 1:
         raise InputError(f"core_rows is {most!r}. Give a whole number of sites, such as {_CORE_ROWS}.")
-    even = np.linspace(rows.start, rows.stop, -(-len(rows) // most) + 1).astype(int)[1:-1]
-    edges = {rows.start, rows.stop, *np.searchsorted(reference.site, reference.site[even]).tolist()}
-    return [range(*pair) for pair in pairwise(sorted(edges))]
+    return reference.cut(rows, most)
 
 
 def _with_errors(calls: Calls, rng: np.random.Generator) -> Calls:

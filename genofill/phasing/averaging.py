@@ -10,6 +10,8 @@ from genofill.kernel import kernel
 from genofill.model import Model, Window
 from genofill.phasing.ordering import LEAN
 
+_NEAR_SITES = 64
+
 
 class Average:
     """Sums dosages, with each sample's two haplotypes turned to follow the best phasing."""
@@ -33,9 +35,21 @@ class Average:
 def impute_phasings(model: Model, core: range, rows: NDArray[np.int32], phasings: Sequence[Calls] | Calls) -> Dosages:
     if len(phasings) == 1:
         return model.impute(Window(core=core, rows=rows, calls=phasings[0]))
+    best = model.impute(Window(core=core, rows=rows, calls=phasings[0]))
     average = Average(core, rows, phasings[0])
-    for phasing in phasings:
-        average.add(phasing, model.impute(Window(core=core, rows=rows, calls=phasing)))
+    average.add(phasings[0], best)
+    first, stop = np.searchsorted(rows, [core.start, core.stop])
+    near = slice(max(first - _NEAR_SITES, 0), stop + _NEAR_SITES)
+    for phasing in phasings[1:]:
+        # With a large panel, most samples have the same phase in every draw, and so the same dosages.
+        agreement = LEAN[phasings[0][near]] * LEAN[phasing[near]]
+        differing = np.flatnonzero((agreement > 0).any(axis=0) & (agreement < 0).any(axis=0))
+        calls, dosages = phasings[0].copy(), best.copy()
+        if len(differing):
+            calls[:, differing] = phasing[:, differing]
+            redone = model.impute(Window(core=core, rows=rows, calls=phasing[:, differing]))
+            dosages.view(np.uint16)[:, differing] = np.ascontiguousarray(redone).view(np.uint16)
+        average.add(calls, dosages)
     return average.result()
 
 

@@ -3,6 +3,7 @@
 The donors are the reference's haplotypes and the other samples' estimates.
 """
 
+import math
 import zlib
 from dataclasses import dataclass
 
@@ -11,29 +12,16 @@ from numpy.typing import NDArray
 
 from genofill.calls import ALT_COUNT, KNOWN_COUNT, NO_CALL, PLOIDY, UNPHASED, Calls, encode
 from genofill.mosaic.arrays import aligned, round_up
-from genofill.mosaic.model import in_shares, mean_gap, switch_chances
-from genofill.mosaic.selection import Matcher, Selector
+from genofill.mosaic.model import in_shares, mean_gap
+from genofill.mosaic.selection import Matcher
 from genofill.mosaic.words import WORD, Targets, Words, to_bits
 from genofill.phasing.ordering import conform, consensus, observed_in_order
-from genofill.phasing.paths import sample_paths
+from genofill.phasing.sampler import N_PATHS, Sampler
 from genofill.simd import SHORT_LANES
 
-_MISMATCH = 1e-3
-_N_PATHS = 9
-_DONORS_PER_HORIZON, _HORIZONS = 128, (25, 200)  # a larger panel has longer matches
 _PROBES, _PROBE_ROUNDS = 8, 3
+_MOST_PAIRS = 1 << 24  # saved for one sample; dense calls make long windows, but need fewer slots
 _FIRST_SWITCHES, _MOST_SWITCHES = 0.02, 0.1  # for each typed site
-_SWITCHES_PER_STEP = 0.06  # sites are taken several at a step while a switch among them stays this unlikely
-
-
-def _likelihoods() -> NDArray[np.float32]:
-    """Return (call, copied ALT count). A haploid call is taken as homozygous."""
-    copied, copies = np.arange(3), np.where(PLOIDY == 1, 2, 1)[:, None]
-    alts, refs = ALT_COUNT[:, None] * copies, (KNOWN_COUNT - ALT_COUNT)[:, None] * copies
-    return np.asarray(_MISMATCH ** (np.maximum(alts - copied, 0) + np.maximum(refs - (2 - copied), 0)), np.float32)
-
-
-LIKELIHOOD = _likelihoods()
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,46 +29,6 @@ class TypedSites:
     cm: NDArray[np.float64]
     frequency: NDArray[np.float32]
     site: NDArray[np.int32]
-
-
-class _Sampler:
-    """One thread's working space."""
-
-    def __init__(
-        self,
-        matcher: Matcher,
-        cm: NDArray[np.float64],
-        n_slots: int,
-        switch_rate: float,
-        sides: int = 2,
-        reach: int = 1,
-    ) -> None:
-        """With two `sides`, each haplotype fills half of the slots. With one, the first fills them all.
-
-        `reach` lengthens the horizon, for a target that has few known alleles.
-        """
-        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * reach
-        self.selector, self.sides = Selector(matcher, n_slots // sides, horizon), sides
-        n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
-        self.states = aligned((n_words, n_slots), np.uint32)
-        self.borders = aligned((n_words, n_slots + 2, n_slots), np.float32)
-        self.pairs, self.spare = aligned((WORD, n_slots + 2, n_slots), np.float32), aligned((17, n_slots), np.float32)
-        self.paths = np.empty((_N_PATHS, len(cm)), np.uint8)
-        self.cm, self.share = cm, np.float32(1 / n_slots)
-        self.set_rate(switch_rate)
-
-    def set_rate(self, switch_rate: float) -> None:
-        per_site = switch_rate * mean_gap(self.cm)
-        self.stride = next((sites for sites in (4, 2) if sites * per_site <= _SWITCHES_PER_STEP), 1)
-        self.switch = switch_chances(self.cm.reshape(-1, self.stride).mean(axis=1), [switch_rate]).ravel()
-
-    def select(self, sample: int, barred: range) -> None:
-        for side, half in enumerate(np.hsplit(self.states, self.sides)):
-            half[:] = self.selector.select(2 * sample + side, barred).states
-
-    def draw(self, calls: NDArray[np.uint8], seed: int) -> int:
-        space = self.borders, self.pairs, self.spare, self.paths
-        return sample_paths(self.states, calls, LIKELIHOOD, self.switch, self.stride, self.share, seed, *space)
 
 
 class Phaser:
@@ -128,9 +76,9 @@ class Phaser:
         calls = encode(bits[0::2], bits[1::2])
         gap = mean_gap(self.cm)
         rate = self.switch_rate or _FIRST_SWITCHES / gap
-        sampler = _Sampler(Matcher(donors, n_donors, self.maf, Targets(alleles, known)), self.cm, n_slots, rate)
+        sampler = Sampler(Matcher(donors, n_donors, self.maf, Targets(alleles, known)), self.cm, n_slots, rate)
         for round_ in range(_PROBE_ROUNDS):
-            n_switches, expected = 1, float(sampler.switch[1:-1].sum()) * 2 * _N_PATHS * len(firsts) + 1
+            n_switches, expected = 1, float(sampler.switch[1:-1].sum()) * 2 * N_PATHS * len(firsts) + 1
             for probe, first in enumerate(firsts):
                 sampler.select(probe, range(first, first + 2))
                 n_switches += sampler.draw(calls[probe], round_)
@@ -143,6 +91,7 @@ class Phaser:
 
         With `fill`, samples that have nothing to phase take part too, so that they are better donors at their gaps.
         """
+        n_slots = min(n_slots, max(64, math.isqrt(_MOST_PAIRS * WORD // len(self.cm)) // 32 * 32))
         n_samples, first_turn = len(self.calls), self.turn == 0
         wanting = (self.calls >= UNPHASED) | fill & (KNOWN_COUNT[self.calls] < PLOIDY[self.calls])
         active = np.flatnonzero(wanting[:, : self.n_sites].any(axis=1)).tolist()
@@ -166,8 +115,8 @@ class Phaser:
 
         def improve_share(share: range) -> None:
             # Before the first turn, and in a haploid sample, both haplotypes would choose the same donors.
-            diploid = _Sampler(matcher, self.cm, n_slots, self.switch_rate, 2 - first_turn, 1 + first_turn)
-            haploid = _Sampler(matcher, self.cm, n_slots // 2, self.switch_rate, 1)
+            diploid = Sampler(matcher, self.cm, n_slots, self.switch_rate, 2 - first_turn, 1 + first_turn)
+            haploid = Sampler(matcher, self.cm, n_slots // 2, self.switch_rate, 1)
             for sample in active[share.start : share.stop]:
                 sampler = diploid if (PLOIDY[self.calls[sample, : self.n_sites]] == 2).any() else haploid
                 own, calls = self.n_reference + 2 * sample, self.calls[sample]

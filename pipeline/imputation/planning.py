@@ -82,7 +82,7 @@ def _add_chromosome(plan: Plan, work: Workspace, number: int, span: Span | None)
             plan.models.append(
                 _self_use(_median_missing_rate(chromosome, wanted), _place(chromosome, positions, wanted))
             )
-            for rows in _cut(reference, wanted, SELF_REGION_ROWS):
+            for rows in reference.cut(wanted, SELF_REGION_ROWS):
                 add(rows, positions[rows.start : rows.stop], method="self")
 
     positions = chromosome.passed.variants["position"].to_numpy()
@@ -137,7 +137,7 @@ def _panel_regions(
     pieces = [
         choice.model_copy(update={"start_row": rows.start, "stop_row": rows.stop})
         for choice in choices
-        for rows in _cut(reference, choice.rows, 2 * REGION_ROWS)
+        for rows in reference.cut(choice.rows, 2 * REGION_ROWS)
     ]
     covered = wanted.start
     for phased, run in groupby(pieces, lambda choice: choice.phased and (needs_phasing or not unphased)):
@@ -159,13 +159,6 @@ def _neighbours(choices: list[Choice]) -> list[list[Choice]]:
             groups.append([])
         groups[-1].append(choice)
     return groups
-
-
-def _cut(reference: Reference, rows: range, most: int) -> list[range]:
-    """Cut evenly, but never within a multi-allelic site."""
-    even = np.linspace(rows.start, rows.stop, -(-len(rows) // most) + 1).astype(int)[1:-1]
-    edges = {rows.start, rows.stop, *np.searchsorted(reference.site, reference.site[even]).tolist()}
-    return [range(*pair) for pair in pairwise(sorted(edges))]
 
 
 def _blocks(chromosome: CohortChromosome, typed: range) -> Iterator[Calls]:

@@ -7,8 +7,8 @@ from genofill.mosaic.selection import FRESH
 from genofill.phasing import phase, swap, switches
 from genofill.phasing.averaging import Average
 from genofill.phasing.ordering import LEAN, conform, consensus
-from genofill.phasing.paths import sample_paths
-from genofill.phasing.phaser import LIKELIHOOD
+from genofill.phasing.paths import draw_paths, forward
+from genofill.phasing.sampler import LIKELIHOOD
 from genofill.self_panel import complete
 from tests.simulate import simulate
 
@@ -32,12 +32,12 @@ def pair_posterior_by_matrices(alleles, fresh, calls, switch, stride):
         stays = ~fresh[step * stride // 16] if step * stride % 16 == 0 else np.ones(n)
         one = np.diag((1 - switch[step]) * stays) + switch[step] / n
         moves.append(np.kron(one, one))
-    forward, backward = emissions.copy(), np.ones_like(emissions)
+    ahead, backward = emissions.copy(), np.ones_like(emissions)
     for step, move in enumerate(moves):
-        forward[step + 1] *= forward[step] @ move
+        ahead[step + 1] *= ahead[step] @ move
     for step, move in reversed(list(enumerate(moves))):
         backward[step] = move @ (backward[step + 1] * emissions[step + 1])
-    posterior = (forward * backward / (forward * backward).sum(axis=1, keepdims=True)).repeat(stride, axis=0)
+    posterior = (ahead * backward / (ahead * backward).sum(axis=1, keepdims=True)).repeat(stride, axis=0)
     return np.stack([(posterior * (counts == count)).sum(axis=1) for count in range(3)], axis=1)
 
 
@@ -48,9 +48,10 @@ def test_paths_are_drawn_from_the_textbook_posterior(stride):
     states = ((alleles.reshape(3, 16, 16) << np.arange(16)[:, None]).sum(axis=1) + FRESH * fresh).astype(np.uint32)
     calls = TARGETS.unphased().with_gaps(0.7).calls[:48, 0].copy()
     switch = np.concatenate([[1], rng.uniform(0.01, 0.2, 48 // stride - 1), [1]]).astype(np.float32)
-    space = [np.zeros(shape, np.float32) for shape in [(3, 18, 16), (16, 18, 16), (17, 16)]]
+    space = [np.zeros(shape, np.float32) for shape in [(16, 16), (4, 16, 16), (48, 3, 16), 48]]
     paths = np.empty((8000, 48), np.uint8)
-    sample_paths(states, calls, LIKELIHOOD, switch, stride, np.float32(1 / 16), 0, *space, paths)
+    forward(states, calls, LIKELIHOOD, switch, stride, *space)
+    draw_paths(states, calls, LIKELIHOOD, switch, stride, *space, 0, paths)
     drawn = np.stack([(ALT_COUNT[paths] == count).mean(axis=0) for count in range(3)], axis=1)
     assert_allclose(drawn, pair_posterior_by_matrices(alleles, fresh, calls, switch, stride), atol=0.025)
 

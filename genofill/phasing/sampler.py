@@ -1,0 +1,65 @@
+"""Draw phasings for one sample after another."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill.calls import ALT_COUNT, KNOWN_COUNT, PLOIDY
+from genofill.mosaic.arrays import aligned
+from genofill.mosaic.model import mean_gap, switch_chances
+from genofill.mosaic.selection import Matcher, Selector
+from genofill.mosaic.words import WORD
+from genofill.phasing.paths import MOST_PATTERNS, TRAIL_ROWS, draw_paths, forward
+
+N_PATHS = 9
+_MISMATCH = 1e-3
+_DONORS_PER_HORIZON, _HORIZONS = 128, (25, 200)  # a larger panel has longer matches
+_SWITCHES_PER_STEP = 0.06  # sites are taken several at a step while a switch among them stays this unlikely
+
+
+def _likelihoods() -> NDArray[np.float32]:
+    """Return (call, copied ALT count). A haploid call is taken as homozygous."""
+    copied, copies = np.arange(3), np.where(PLOIDY == 1, 2, 1)[:, None]
+    alts, refs = ALT_COUNT[:, None] * copies, (KNOWN_COUNT - ALT_COUNT)[:, None] * copies
+    return np.asarray(_MISMATCH ** (np.maximum(alts - copied, 0) + np.maximum(refs - (2 - copied), 0)), np.float32)
+
+
+LIKELIHOOD = _likelihoods()
+
+
+class Sampler:
+    """One thread's working space."""
+
+    def __init__(
+        self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, rate: float, sides: int = 2, reach: int = 1
+    ) -> None:
+        """With two `sides`, each haplotype fills half of the slots. With one, the first fills them all.
+
+        `reach` lengthens the horizon, for a target that has few known alleles.
+        """
+        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * reach
+        self.selector, self.sides, self.cm = Selector(matcher, n_slots // sides, horizon), sides, cm
+        n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
+        self.states = aligned((n_words, n_slots), np.uint32)
+        self.space = (
+            aligned((max(MOST_PATTERNS, WORD), n_slots), np.float32),
+            aligned((n_words + 1, n_slots, n_slots), np.float32),
+            aligned((len(cm), TRAIL_ROWS, n_slots), np.float32),
+            np.empty(len(cm), np.float32),
+        )
+        self.paths = np.empty((N_PATHS, len(cm)), np.uint8)
+        self.set_rate(rate)
+
+    def set_rate(self, rate: float) -> None:
+        """In switches per cM."""
+        per_site = rate * mean_gap(self.cm)
+        self.stride = next((sites for sites in (4, 2) if sites * per_site <= _SWITCHES_PER_STEP), 1)
+        self.switch = switch_chances(self.cm.reshape(-1, self.stride).mean(axis=1), [rate]).ravel()
+
+    def select(self, sample: int, barred: range) -> None:
+        for side, half in enumerate(np.hsplit(self.states, self.sides)):
+            half[:] = self.selector.select(2 * sample + side, barred).states
+
+    def draw(self, calls: NDArray[np.uint8], seed: int) -> int:
+        """Fill `paths`, and return the number of switches in them."""
+        forward(self.states, calls, LIKELIHOOD, self.switch, self.stride, *self.space)
+        return draw_paths(self.states, calls, LIKELIHOOD, self.switch, self.stride, *self.space, seed, self.paths)
