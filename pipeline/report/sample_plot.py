@@ -22,7 +22,10 @@ def by_sample(quality: Quality) -> Chart | None:
     """Concordance against call rate; heterozygosity stands in where nothing was imputed."""
     field, y_title, note = concordance_field(quality), "Concordance", ""
     if field == "left_out_concordance":
-        note = "Concordance here is over all its typed sites, each predicted from the others. "
+        note = (
+            "Its concordance is over all typed sites, each predicted from the others. That is for comparing samples, "
+            "and can run above the measured figure. "
+        )
     elif any(sample.concordance is not None for sample in quality.samples):
         hidden = count(round(median(sample.hidden_genotypes for sample in quality.samples)), "hidden genotype")
         note = f"A typical one's concordance rests on {hidden}, so chance spreads them. "
