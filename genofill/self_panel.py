@@ -128,7 +128,7 @@ def _burn_in_and_learn(sites: TypedSites, phaser: Phaser) -> tuple[TypedSites, P
     alleles = haplotype_alleles(np.where(hidden, answers, hide(observed))[:, :n_sites].T)
     truth = np.where(haplotype_alleles(observed[:, :n_sites].T) == ABSENT, np.uint8(ABSENT), alleles)
     exercise = Exercise(practice, np.ascontiguousarray(truth.T))
-    passes = learn_passes([exercise], price_of_time=0)
+    passes = learn_passes([exercise], price_of_slot=0)
     return sites, passes, learn_network(*collect_cells(exercise, passes, _CELLS, 0), len(passes.mismatch), 0)
 
 

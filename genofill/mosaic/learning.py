@@ -19,7 +19,8 @@ _MISMATCHES = (1e-7, 1e-4, 5e-3, 4e-2, 0.15)
 _HORIZONS, SLOT_COUNTS = (5, 10, 20, 40, 80, 160, 320), (64, 128, 192, 256)
 _N_PASSES = 3
 _SEARCH_SITES, _SITES_OF_OVERHEAD = 1_200_000, 1500  # haplotypes x typed sites for each setting that is tried
-_PRICE_OF_TIME = 0.07  # a job may take twice as long for 5% less error
+# Slots cost time at each typed site. With a tenth of the sites typed, 64 more must cut the error by 1.4%.
+_PRICE_OF_SLOT, _HIGHEST_TYPED_SHARE = 2.2e-3, 0.12
 _FEWEST_CELLS = 2000
 _SCHEDULE = ((1e-2, 6), (2e-3, 4), (3e-4, 2))  # learning rate and epochs
 
@@ -77,20 +78,16 @@ def _switch_rates(scene: Scene) -> NDArray[np.float64]:
     return np.geomspace(min(0.3, 0.003 / gap), max(656, 0.2 / gap), 8)
 
 
-def learn_passes(exercises: Sequence[Exercise], price_of_time: float = _PRICE_OF_TIME) -> Passes:
+def learn_passes(exercises: Sequence[Exercise], price_of_slot: float = _PRICE_OF_SLOT) -> Passes:
     """Take the passes that blend best out of a grid, then the best horizon, then as many slots as pay their way."""
     n_typed = sum(len(exercise.scene.rows) for exercise in exercises)
     most = max(4, _SEARCH_SITES // (n_typed + _SITES_OF_OVERHEAD * len(exercises)))
     counts = [min(len(exercise.targets), most) for exercise in exercises]
-    typed_share = min(1, n_typed / sum(len(exercise.scene.core) for exercise in exercises))
+    typed_share = min(_HIGHEST_TYPED_SHARE, n_typed / sum(len(exercise.scene.core) for exercise in exercises))
 
     def products(passes: Passes) -> NDArray[np.float64]:
         work = [partial(_error_products, exercise, passes) for exercise in exercises]
         return sum(chain(*map(in_shares, work, counts)), np.zeros(2 * passes.mismatch.shape))
-
-    def job_time(passes: Passes) -> float:
-        """In units of the work that no setting changes, such as writing the result."""
-        return 1 + typed_share * (passes.n_slots + 96) / 11
 
     def error(passes: Passes) -> float:
         return float(_blended_error(products(passes)))
@@ -103,7 +100,7 @@ def learn_passes(exercises: Sequence[Exercise], price_of_time: float = _PRICE_OF
     passes = replace(grid, switch_rate=rates[chosen], mismatch=mismatches[chosen])
     passes = min((replace(passes, horizon=horizon) for horizon in _HORIZONS), key=error)
     sizes = [replace(passes, n_slots=n_slots) for n_slots in SLOT_COUNTS]
-    return min(sizes, key=lambda sized: error(sized) * job_time(sized) ** price_of_time)
+    return min(sizes, key=lambda sized: error(sized) * np.exp(price_of_slot * typed_share * sized.n_slots))
 
 
 def _leave_out_of_maf(exercise: Exercise, target: int, rows: NDArray[np.int32], copier: Copier) -> None:
@@ -150,6 +147,7 @@ def _plain_network(n_passes: int) -> Network:
 def learn_network(inputs: Floats, answers: NDArray[np.bool_], n_passes: int, seed: int) -> Network:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
+    from threadpoolctl import threadpool_limits
 
     if len(answers) < _FEWEST_CELLS or answers.all() or not answers.any():
         return _plain_network(n_passes)
@@ -158,7 +156,8 @@ def learn_network(inputs: Floats, answers: NDArray[np.bool_], n_passes: int, see
     classifier = MLPClassifier(HIDDEN, random_state=seed, warm_start=True, tol=0, n_iter_no_change=100)
     batch = int(np.clip(len(answers) // 300, 128, 1024))
     for learning_rate, epochs in _SCHEDULE:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # On matrices this small, BLAS threads only wait for each other.
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             classifier.set_params(learning_rate_init=learning_rate, max_iter=epochs, batch_size=batch).fit(
                 scaled, answers
             )
