@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 COMPILED := .venv/compiled
-KERNELS := $(shell grep -rlE '^@(kernel|inlined|intrinsic)' --include='*.py' genofill) genofill/calls.py
+KERNELS := $(shell grep -rlE '^@(kernel|inlined|intrinsic)' --include='*.py' genofill) genofill/calls.py genofill/reference.py
 
 .PHONY: install demo test lint bench lock
 

@@ -6,12 +6,12 @@ bitwise and `<` operators work lane by lane, and a scalar on the right is spread
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16  # of 32 bits
 SHORT_LANES = 32  # of 16 bits
@@ -19,6 +19,11 @@ BYTE_LANES = 64
 
 _MASK = ir.IntType(64)
 _Typed = tuple[Any, Callable[..., Any]]  # a signature and its code generator
+
+
+def intrinsic(definition: Callable[..., _Typed]) -> Callable[..., Any]:
+    """Kernels call the result with the definition's arguments, less the first."""
+    return cast(Callable[..., Any], extending.intrinsic(definition))
 
 
 class Vector(types.Type):  # type: ignore[misc]

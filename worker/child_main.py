@@ -63,7 +63,7 @@ def _attempt(order: Order, report: Report) -> Outcome:
 def _train(job: TrainJob, report: Report) -> Outcome:
     job.work_dir.mkdir()
     trained = train(job, report)
-    report(Progress("train", message=f"Trained {trained.n_trained} models for panel {trained.panel}."))
+    report(Progress("train", message=f"Trained panel {trained.panel}. New models: {trained.n_trained}."))
     return Outcome()
 
 

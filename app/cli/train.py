@@ -68,7 +68,7 @@ def command(references: tuple[Path, ...], maps: tuple[Path, ...], data_dir: Path
         return
     if result.n_trained:
         took = time.monotonic() - started
-        click.echo(f"Trained {result.n_trained} models for panel {result.panel} in {in_words(took)}.")
+        click.echo(f"Trained panel {result.panel} in {in_words(took)}. New models: {result.n_trained}.")
         if options.minutes and took > 60 * options.minutes:
             click.echo("That is over the budget, which was too small to build and score every model even briefly.")
     else:

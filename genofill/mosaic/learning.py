@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill.calls import ALT, CERTAIN, MISSING
-from genofill.mosaic.copying import COPIED, MAF, PER_PASS, Floats
+from genofill.mosaic.copying import COPIED, MAF, PER_PASS
+from genofill.mosaic.messages import Floats
 from genofill.mosaic.model import Copier, Passes, Scene, in_shares, mean_gap
 from genofill.mosaic.network import HIDDEN, Network, input_count, to_inputs
 from genofill.simd import LANES

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from genofill.calls import CERTAIN, NO_CALL, Dosages
 from genofill.model import Window
 from genofill.mosaic.arrays import aligned, round_up, square_scratch, transpose_rows
-from genofill.mosaic.copying import Floats, copy_alleles
+from genofill.mosaic.copying import copy_alleles
+from genofill.mosaic.messages import MESSAGE_ROWS, Floats
 from genofill.mosaic.network import HIDDEN, Network, input_count, to_inputs, write_cells
 from genofill.mosaic.selection import Matcher, Selector
 from genofill.mosaic.words import WORD, Targets, as_chunks, typed_words
@@ -98,8 +99,8 @@ class Copier:
         n_passes = len(passes.mismatch)
         self.origin = scene.core.start // BYTE_LANES * BYTE_LANES
         self.width = round_up(scene.core.stop - self.origin, BYTE_LANES)
-        self.messages = aligned((WORD + 4, n_passes, n_slots), np.float32)
-        self.borders = aligned((n_words + 1, n_passes, n_slots), np.float32)
+        self.messages = aligned((MESSAGE_ROWS, n_passes, n_slots), np.float32)
+        self.borders = aligned((n_words, n_passes, n_slots), np.float32)
         self.slot_bits = aligned((3, n_slots), np.uint32)
         self.features = aligned((self.width // LANES, input_count(n_passes), LANES), np.float32)
         self.cell_rows = np.empty(self.width, np.int32)

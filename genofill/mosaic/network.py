@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from genofill.calls import CERTAIN
 from genofill.kernel import inlined, kernel
-from genofill.mosaic.copying import COPIED, N_SHARED, PER_PASS, Floats
+from genofill.mosaic.copying import COPIED, N_SHARED, PER_PASS
+from genofill.mosaic.messages import Floats
 from genofill.simd import LANES, load, maximum, minimum, rough_log2, splat, store
 
 HIDDEN = (16, 16)  # multiples of 4

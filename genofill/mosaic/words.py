@@ -13,6 +13,7 @@ from genofill.reference import TILE_ROWS, Tiles
 from genofill.simd import LANES, SHORT_LANES
 
 WORD = 16
+CHUNK = 32  # panel rows that are read at once
 Words = NDArray[np.uint16]
 
 
@@ -44,7 +45,7 @@ def typed_words(tiles: Tiles, haplotypes: NDArray[np.int32], rows: NDArray[np.in
 
 
 def as_chunks(tiles: Tiles) -> NDArray[np.uint32]:
-    """View tiles as (tiles, haplotypes, 16) chunks of 32 rows. Always read-only, so that kernels compile once."""
+    """View tiles as (tiles, haplotypes, 16) chunks. Always read-only, so that kernels compile once."""
     chunks = np.asarray(tiles).view(np.uint32)
     chunks.flags.writeable = False
     return chunks
@@ -79,8 +80,8 @@ def _gather_words(
                 for chunk in range(LANES):
                     by_chunk[chunk, i] = line[chunk]
             for site in range(start, stop):
-                source, out = by_chunk[rows[site] % TILE_ROWS // 32], words[site // WORD, first:]
-                wanted, bit = np.uint32(1 << rows[site] % 32), np.uint16(1 << site % WORD)
+                source, out = by_chunk[rows[site] % TILE_ROWS // CHUNK], words[site // WORD, first:]
+                wanted, bit = np.uint32(1 << rows[site] % CHUNK), np.uint16(1 << site % WORD)
                 for i in range(count):
                     out[i] |= bit * (source[i] & wanted != 0)
         start = stop

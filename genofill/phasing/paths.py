@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill.kernel import inlined, kernel
-from genofill.mosaic.copying import Floats
+from genofill.mosaic.messages import Floats
 from genofill.mosaic.selection import FRESH
 from genofill.mosaic.words import WORD
 from genofill.simd import LANES, has_bits, load, maximum, splat, store, total, where

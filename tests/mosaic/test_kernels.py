@@ -8,7 +8,8 @@ from genofill.calls import ALT, MISSING, haplotype_alleles
 from genofill.model import Window
 from genofill.mosaic import selection
 from genofill.mosaic.arrays import aligned, square_scratch, transpose_rows
-from genofill.mosaic.copying import COPIED, N_SHARED, NEGLIGIBLE, PER_PASS
+from genofill.mosaic.copying import COPIED, N_SHARED, PER_PASS
+from genofill.mosaic.messages import NEGLIGIBLE
 from genofill.mosaic.model import Copier, Passes, Scene
 from genofill.mosaic.network import HIDDEN, input_count, to_inputs, write_cells
 from genofill.mosaic.pbwt import add_neighbours, sort_donors
