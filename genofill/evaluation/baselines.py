@@ -10,7 +10,18 @@ import numpy as np
 from sklearn.decomposition import TruncatedSVD
 from sklearn.impute import KNNImputer
 
-from genofill.calls import ABSENT, ALT, IS_COMPLETE, NO_CALL, PLOIDY, Calls, encode, first_allele, second_allele
+from genofill.calls import (
+    ABSENT,
+    ALT,
+    ALT_COUNT,
+    IS_COMPLETE,
+    NO_CALL,
+    PLOIDY,
+    Calls,
+    encode,
+    first_allele,
+    second_allele,
+)
 from genofill.evaluation.truth import SHARE, Estimate, Floats, Truth
 
 _NEIGHBOURS = 10
@@ -27,7 +38,8 @@ def mode(sites: Truth, reference: Calls, targets: Calls) -> Estimate:
             alike = known[:, PLOIDY[known[0]] == ploidy]
             commonest = encode(0, 0 if ploidy == 2 else ABSENT)
             if alike.size:
-                keys = alike[0] if count == 1 else np.ascontiguousarray(alike.T).view(f"V{count}")[:, 0]
+                copies = ALT_COUNT[alike]  # so that 0|1 and 1|0 count as one
+                keys = copies[0] if count == 1 else np.ascontiguousarray(copies.T).view(f"V{count}")[:, 0]
                 _, examples, counts = np.unique(keys, return_index=True, return_counts=True)
                 commonest = alike[:, examples[counts.argmax()], None]
             calls[rows, PLOIDY[targets[first]] == ploidy] = commonest

@@ -137,6 +137,12 @@ def test_the_mode_of_a_multi_allelic_site_is_its_commonest_genotype():
     assert ALT_COUNT[BASELINES["mode"](truth_of(gaps, [0, 0]), reference, gaps).calls].ravel().tolist() == [0, 2]
 
 
+def test_the_mode_ignores_phase():
+    reference = encode([[0, 0, 0, 0, 0, 1, 1]], [[0, 0, 0, 1, 1, 0, 0]])
+    gaps = np.full((1, 1), NO_CALL, np.uint8)
+    assert BASELINES["mode"](truth_of(gaps, [0]), reference, gaps).dosage.item() == 1
+
+
 def test_nearest_goes_by_position_or_by_order():
     calls = encode([[0], [MISSING], [MISSING], [1]], ABSENT)
     sites = Truth("1", POPULATION.variants[:4].with_columns(position=pl.Series([10, 90, 95, 100])), calls)
