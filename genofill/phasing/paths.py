@@ -85,22 +85,26 @@ def _replay(
     stride: int,
     pairs: Floats,
     trail: Floats,
-    last_step: int,
+    word: int,
+    first_step: int,
+    last: int,
     a: int,
     k: int,
     rows: Floats,
 ) -> None:
-    """Set rows[i, k : k + LANES] to that part of row `a` after the word's i-th step, up to `last_step`."""
-    word = last_step * stride // WORD
-    value, first_step = load(pairs, (word, a, k)), word * WORD // stride
-    for step in range(first_step, last_step + 1):
-        chance = splat(_ONE)
-        for site in range(step * stride, (step + 1) * stride):
-            own, is_alt = states[word, a] >> site % WORD & 1, has_bits(load(states, (word, k)), 1 << site % WORD)
-            chance = chance * where(is_alt, splat(likelihood[calls[site], own + 1]), likelihood[calls[site], own])
-        value = value * (load(trail, (step, KEEP, k)) * trail[step, KEEP, a])
-        value = (value + (load(trail, (step, ENTER, k)) + trail[step, ENTER, a])) * maximum(chance, _LEAST)
-        store(rows, (step - first_step, k), value)
+    """Set rows[i, k : k + LANES] to that part of row `a` after the word's i-th step, for i up to `last`."""
+    value, columns, alleles = load(pairs, (word, a, k)), load(states, (word, k)), states[word, a]
+    chance, i, stop = splat(_ONE), 0, (last + 1) * stride
+    for bit in range(stop):
+        call, own = calls[np.uint64(word * WORD + bit)], np.uint64(alleles >> bit & 1)
+        with_ref, with_alt = likelihood[call, own], likelihood[call, own + np.uint64(1)]
+        chance = chance * where(has_bits(columns, 1 << bit), splat(with_alt), with_ref)
+        if bit + 1 == (i + 1) * stride:
+            step, row = np.uint64(first_step + i), np.uint64(a)
+            value = value * (load(trail, (step, KEEP, k)) * trail[step, KEEP, row])
+            value = (value + (load(trail, (step, ENTER, k)) + trail[step, ENTER, row])) * maximum(chance, _LEAST)
+            store(rows, (i, k), value)
+            chance, i = splat(_ONE), i + 1
 
 
 @kernel
@@ -128,32 +132,36 @@ def draw_paths(
     paths: NDArray[np.uint8],
 ) -> int:
     """After `forward`, fill (paths, sites) with the two copied alleles, coded as calls. Return the switches drawn."""
-    n, n_steps, per_word = states.shape[1], len(calls) // stride, WORD // stride
+    (n_words, n), per_word = states.shape, WORD // stride
     np.random.seed(seed)
-    n_switches = -2 * len(paths)
-    for path in paths:
-        # One uniform draw serves until it causes a switch: given that it didn't, its rescaled value is uniform again.
-        a, b, luck, replayed = 0, 0, np.random.random(), False
-        for step in range(n_steps - 1, -1, -1):
-            word, i = step // per_word, step % per_word
-            if i == per_word - 1 or not replayed:
-                _replay(states, calls, likelihood, stride, pairs, trail, step, a, b // LANES * LANES, rows)
-                replayed = True
-            stay, entering, after = 1.0 - switch[step + 1], switch[step + 1] / n, min(step + 1, n_steps - 1)
-            stay_a, stay_b = stay * (trail[after, KEEP, a] > 0), stay * (trail[after, KEEP, b] > 0)
-            only_a, only_b = stay_a * entering * trail[step, SUMS, a], stay_b * entering * trail[step, SUMS, b]
-            both, switching = stay_a * stay_b * rows[i, b], only_a + only_b + entering * entering * totals[step]
-            if luck * (both + switching) < both:
-                luck *= (both + switching) / both
-            else:
-                luck, drawn, replayed = np.random.random(), np.random.random() * switching, False
-                n_switches += 1 + (drawn >= only_a + only_b)
-                b_stays = only_a <= drawn < only_a + only_b
-                held = a if drawn < only_a else b if b_stays else _draw(trail[step, SUMS], totals[step])
-                for k in range(0, n, LANES):
-                    _replay(states, calls, likelihood, stride, pairs, trail, step, held, k, rows)
-                other = _draw(rows[i], trail[step, SUMS, held])
-                a, b = (other, held) if b_stays else (held, other)
-            for bit in range(i * stride, (i + 1) * stride):
-                path[word * WORD + bit] = states[word, a] >> bit & 1 | (states[word, b] >> bit & 1) << 2
+    n_switches, share = -2 * len(paths), 1 / n
+    # A path runs on while its chance of having done so exceeds one uniform draw, so it needs no draw at each step.
+    slots, luck = np.zeros((len(paths), 2), np.int64), np.random.random(len(paths))
+    for word in range(n_words - 1, -1, -1):  # all the paths take a word while it is in the cache
+        first_step = word * per_word
+        for path in range(len(paths)):
+            a, b, limit, unbroken, replayed = slots[path, 0], slots[path, 1], luck[path], 1.0, False
+            for i in range(per_word - 1, -1, -1):
+                if not replayed:
+                    _replay(states, calls, likelihood, stride, pairs, trail, word, first_step, i, a, b & -LANES, rows)
+                    replayed = True
+                step, at_border = first_step + i, i == per_word - 1 and word + 1 < n_words
+                stay, entering = 1.0 - switch[step + 1], switch[step + 1] * share
+                stay_a = 0.0 if at_border and states[word + 1, a] & FRESH else stay
+                stay_b = 0.0 if at_border and states[word + 1, b] & FRESH else stay
+                only_a, only_b = stay_a * entering * trail[step, SUMS, a], stay_b * entering * trail[step, SUMS, b]
+                both, switching = stay_a * stay_b * rows[i, b], only_a + only_b + entering * entering * totals[step]
+                unbroken *= both / (both + switching)
+                if unbroken <= limit:
+                    limit, unbroken, replayed, drawn = np.random.random(), 1.0, False, np.random.random() * switching
+                    n_switches += 1 + (drawn >= only_a + only_b)
+                    b_stays = only_a <= drawn < only_a + only_b
+                    held = a if drawn < only_a else b if b_stays else _draw(trail[step, SUMS], totals[step])
+                    for k in range(0, n, LANES):
+                        _replay(states, calls, likelihood, stride, pairs, trail, word, first_step, i, held, k, rows)
+                    other = _draw(rows[i], trail[step, SUMS, held])
+                    a, b = (other, held) if b_stays else (held, other)
+                for bit in range(i * stride, (i + 1) * stride):
+                    paths[path, word * WORD + bit] = states[word, a] >> bit & 1 | (states[word, b] >> bit & 1) << 2
+            slots[path, 0], slots[path, 1], luck[path] = a, b, limit / unbroken
     return n_switches
