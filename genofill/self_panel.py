@@ -35,7 +35,7 @@ from genofill.reference import Haplotypes, Reference, pack
 
 _SLOTS, _BURN_IN_TURNS, _AVERAGED_TURNS = 64, 7, 4
 _HIDDEN_SHARE = 0.05
-_CELLS = 200_000
+_SEARCH_SITES, _CELLS = 500_000, 200_000  # less than a panel gets, because a user is waiting
 # Heterozygosity, as a share of what random mating would give.
 _INBRED, _PURE_LINE = 0.1, 0.01
 
@@ -128,7 +128,7 @@ def _burn_in_and_learn(sites: TypedSites, phaser: Phaser) -> tuple[TypedSites, P
     alleles = haplotype_alleles(np.where(hidden, answers, hide(observed))[:, :n_sites].T)
     truth = np.where(haplotype_alleles(observed[:, :n_sites].T) == ABSENT, np.uint8(ABSENT), alleles)
     exercise = Exercise(practice, np.ascontiguousarray(truth.T))
-    passes = learn_passes([exercise], price_of_slot=0)
+    passes = learn_passes([exercise], price_of_slot=0, search_sites=_SEARCH_SITES)
     return sites, passes, learn_network(*collect_cells(exercise, passes, _CELLS, 0), len(passes.mismatch), 0)
 
 

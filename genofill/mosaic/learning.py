@@ -79,10 +79,12 @@ def _switch_rates(scene: Scene) -> NDArray[np.float64]:
     return np.geomspace(min(0.3, 0.003 / gap), max(656, 0.2 / gap), 8)
 
 
-def learn_passes(exercises: Sequence[Exercise], price_of_slot: float = _PRICE_OF_SLOT) -> Passes:
+def learn_passes(
+    exercises: Sequence[Exercise], price_of_slot: float = _PRICE_OF_SLOT, search_sites: int = _SEARCH_SITES
+) -> Passes:
     """Take the passes that blend best out of a grid, then the best horizon, then as many slots as pay their way."""
     n_typed = sum(len(exercise.scene.rows) for exercise in exercises)
-    most = max(4, _SEARCH_SITES // (n_typed + _SITES_OF_OVERHEAD * len(exercises)))
+    most = max(4, search_sites // (n_typed + _SITES_OF_OVERHEAD * len(exercises)))
     counts = [min(len(exercise.targets), most) for exercise in exercises]
     typed_share = min(_HIGHEST_TYPED_SHARE, n_typed / sum(len(exercise.scene.core) for exercise in exercises))
 

@@ -74,7 +74,8 @@ def observed_in_order(calls: Calls, estimate: Calls) -> Calls:
     """Return the calls in the order of a conformed estimate."""
     plain = _CODES[:, None] & ~np.uint8(UNPHASED)
     clashes = (_FIRST[:, None] + _FIRST == 1) | (_SECOND[:, None] + _SECOND == 1)
-    return np.asarray(np.where(clashes & (_CODES[:, None] >= UNPHASED), SWAPPED[plain], plain)[calls, estimate])
+    table = np.where(clashes & (_CODES[:, None] >= UNPHASED), SWAPPED[plain], plain)
+    return np.asarray(table.take(calls.astype(np.uint16) * np.uint16(N_CODES) + estimate))
 
 
 def switches(previous: Calls, calls: Calls) -> NDArray[np.bool_]:

@@ -10,15 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill.calls import ALT_COUNT, KNOWN_COUNT, NO_CALL, PLOIDY, UNPHASED, Calls, encode
+from genofill.calls import ALT_COUNT, KNOWN_COUNT, N_CODES, NO_CALL, PLOIDY, UNPHASED, Calls, encode
 from genofill.mosaic.arrays import aligned, round_up
 from genofill.mosaic.model import in_shares, mean_gap
 from genofill.mosaic.selection import Matcher
 from genofill.mosaic.words import WORD, Targets, Words, to_bits
 from genofill.phasing.ordering import conform, consensus, observed_in_order
-from genofill.phasing.sampler import N_PATHS, Sampler
+from genofill.phasing.sampler import Sampler
 from genofill.simd import SHORT_LANES
 
+_UNFINISHED = (np.arange(N_CODES) >= UNPHASED) | (KNOWN_COUNT < PLOIDY)
 _PROBES, _PROBE_ROUNDS = 8, 3
 _MOST_PAIRS = 1 << 24  # saved for one sample; dense calls make long windows, but need fewer slots
 _FIRST_SWITCHES, _MOST_SWITCHES = 0.02, 0.1  # for each typed site
@@ -78,7 +79,7 @@ class Phaser:
         rate = self.switch_rate or _FIRST_SWITCHES / gap
         sampler = Sampler(Matcher(donors, n_donors, self.maf, Targets(alleles, known)), self.cm, n_slots, rate)
         for round_ in range(_PROBE_ROUNDS):
-            n_switches, expected = 1, float(sampler.switch[1:-1].sum()) * 2 * N_PATHS * len(firsts) + 1
+            n_switches, expected = 1, float(sampler.switch[1:-1].sum()) * 2 * len(sampler.paths) * len(firsts) + 1
             for probe, first in enumerate(firsts):
                 sampler.select(probe, range(first, first + 2))
                 n_switches += sampler.draw(calls[probe], round_)
@@ -93,7 +94,7 @@ class Phaser:
         """
         n_slots = min(n_slots, max(64, math.isqrt(_MOST_PAIRS * WORD // len(self.cm)) // 32 * 32))
         n_samples, first_turn = len(self.calls), self.turn == 0
-        wanting = (self.calls >= UNPHASED) | fill & (KNOWN_COUNT[self.calls] < PLOIDY[self.calls])
+        wanting = _UNFINISHED.take(self.calls) if fill else self.calls >= UNPHASED
         active = np.flatnonzero(wanting[:, : self.n_sites].any(axis=1)).tolist()
         if not active:
             return [self.best()] * n_draws
@@ -114,9 +115,8 @@ class Phaser:
         draws = np.repeat(self.estimate[None], n_draws, axis=0)
 
         def improve_share(share: range) -> None:
-            # Before the first turn, and in a haploid sample, both haplotypes would choose the same donors.
-            diploid = Sampler(matcher, self.cm, n_slots, self.switch_rate, 2 - first_turn, 1 + first_turn)
-            haploid = Sampler(matcher, self.cm, n_slots // 2, self.switch_rate, 1)
+            diploid = Sampler(matcher, self.cm, n_slots, self.switch_rate, ordered=not first_turn)
+            haploid = Sampler(matcher, self.cm, n_slots, self.switch_rate, haploid=True)
             for sample in active[share.start : share.stop]:
                 sampler = diploid if (PLOIDY[self.calls[sample, : self.n_sites]] == 2).any() else haploid
                 own, calls = self.n_reference + 2 * sample, self.calls[sample]

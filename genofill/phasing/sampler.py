@@ -10,7 +10,7 @@ from genofill.mosaic.selection import Matcher, Selector
 from genofill.mosaic.words import WORD
 from genofill.phasing.paths import MOST_PATTERNS, TRAIL_ROWS, draw_paths, forward
 
-N_PATHS = 9
+_PATHS, _HAPLOID_PATHS = 9, 5
 _MISMATCH = 1e-3
 _DONORS_PER_HORIZON, _HORIZONS = 128, (25, 200)  # a larger panel has longer matches
 _SWITCHES_PER_STEP = 0.06  # sites are taken several at a step while a switch among them stays this unlikely
@@ -30,13 +30,18 @@ class Sampler:
     """One thread's working space."""
 
     def __init__(
-        self, matcher: Matcher, cm: NDArray[np.float64], n_slots: int, rate: float, sides: int = 2, reach: int = 1
+        self,
+        matcher: Matcher,
+        cm: NDArray[np.float64],
+        n_slots: int,
+        rate: float,
+        ordered: bool = True,
+        haploid: bool = False,
     ) -> None:
-        """With two `sides`, each haplotype fills half of the slots. With one, the first fills them all.
-
-        `reach` lengthens the horizon, for a target that has few known alleles.
-        """
-        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * reach
+        """Each of a sample's haplotypes fills half of the slots, unless both would choose the same donors: if it is
+        `haploid`, or has only its homozygous calls to go by because it isn't `ordered` yet."""
+        sides, n_slots = 2 if ordered and not haploid else 1, n_slots // 2 if haploid else n_slots
+        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * (1 if ordered else 2)
         self.selector, self.sides, self.cm = Selector(matcher, n_slots // sides, horizon), sides, cm
         n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
         self.states = aligned((n_words, n_slots), np.uint32)
@@ -46,7 +51,7 @@ class Sampler:
             aligned((len(cm), TRAIL_ROWS, n_slots), np.float32),
             np.empty(len(cm), np.float32),
         )
-        self.paths = np.empty((N_PATHS, len(cm)), np.uint8)
+        self.paths = np.empty((_HAPLOID_PATHS if haploid else _PATHS, len(cm)), np.uint8)
         self.set_rate(rate)
 
     def set_rate(self, rate: float) -> None:
