@@ -81,4 +81,5 @@ class Genotypes:
     names_reference: bool = True  # False if the format doesn't say which allele is REF
     has_positions: bool = True  # False for a table of bare marker names, whose positions are their order
     table: TableLayout | None = None  # a marker's index in it is its "record"
+    n_failed_filter: int = 0  # records whose FILTER says that they failed
     notes: list[str] = field(default_factory=list)  # what the user should know about how the files were read

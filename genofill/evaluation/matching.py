@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from genofill import chromosomes
 from genofill.calls import ALT_COUNT, IS_COMPLETE, NO_CALL, PLOIDY
 from genofill.errors import InputError
-from genofill.evaluation.truth import Estimate, Truth
+from genofill.evaluation.truth import CERTAIN_CHANCES, Estimate, Truth
 from genofill.genotypes import Chromosome, Genotypes
 from genofill.recode import SWAPPED
 
@@ -92,7 +92,7 @@ def estimates_in(
             calls, found = other.calls(part.start, part.stop)[:, columns], rows[part] >= 0
             calls = np.where(swapped[part, None], SWAPPED[calls], calls)[found]
             estimate.calls[rows[part][found]], dosage[rows[part][found]] = calls, ALT_COUNT[calls]
-            chances[rows[part][found]] = np.eye(3, dtype=np.float32)[ALT_COUNT[calls]]
+            chances[rows[part][found]] = CERTAIN_CHANCES.take(calls, axis=0)
     if set(result.formats) <= {"VCF", "BCF"}:
         if is_zipfile(path):
             raise InputError(f"{path.name} is a zip, and its dosages can't be read there. Unzip it first.")

@@ -7,10 +7,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genofill.calls import ALT, ALT_COUNT, IS_COMPLETE, PLOIDY, UNPHASED, Calls, first_allele, second_allele
-from genofill.evaluation.truth import Estimate, Truth
+from genofill.evaluation.truth import Estimate, Floats, Truth
+from genofill.kernel import kernel
 
 _ALLELES = 1 << 10  # a genotype's label is first * _ALLELES + second
 _NO_ANSWER = -1
+# A row's sums. x is the true ALT count, d the dosage and k the ploidy.
+_SUMS = ["n", "x", "d", "k", "xx", "dd", "kk", "xd", "xk", "dk", "variance", "agreement"]
+_SUMS += [f"{kind}_{count}" for kind in ("true", "called") for count in range(3)]
+_AGREEMENT, _TRUE, _CALLED = map(_SUMS.index, ["agreement", "true_0", "called_0"])
 
 
 class Tally:
@@ -43,7 +48,7 @@ class Tally:
         return pl.concat(self._parts["genotypes"])
 
     def rows(self) -> pl.DataFrame:
-        """A line for each row with an answer: the sums of `_row_sums`, and its groups."""
+        """A line for each row with an answer: its `_SUMS`, and its groups."""
         parts = pl.concat(self._parts["rows"])
         names = [name for name, kind in parts.schema.items() if kind != pl.Float64]
         return parts.group_by(names, maintain_order=True).sum().filter(pl.col("n") > 0)
@@ -85,15 +90,30 @@ def _labels(calls: Calls, allele: NDArray[np.intp], starts: NDArray[np.intp]) ->
 
 
 def _row_sums(true: Calls, estimate: Estimate, scored: NDArray[np.bool_]) -> dict[str, NDArray[np.float64]]:
-    """x is the true ALT count, d the dosage and k the ploidy."""
-    row = np.nonzero(scored)[0]
-    x, k, d = (each.astype(float) for each in (ALT_COUNT[true[scored]], PLOIDY[true[scored]], estimate.dosage[scored]))
-    called = np.eye(3)[ALT_COUNT[estimate.calls[scored]]]
-    given = np.full_like(called, np.nan) if estimate.chances is None else estimate.chances[scored]
-    chances = np.where(np.isnan(given), called, given)
-    terms = {"n": np.ones_like(x), "x": x, "d": d, "k": k, "xx": x * x, "dd": d * d, "kk": k * k}
-    terms |= {"xd": x * d, "xk": x * k, "dk": d * k, "variance": given @ [0, 1, 4] - np.square(given @ [0, 1, 2])}
-    terms["agreement"] = chances[np.arange(len(x)), x.astype(np.intp)]
-    for count in range(3):
-        terms |= {f"true_{count}": (x == count).astype(float), f"called_{count}": chances[:, count]}
-    return {name: np.bincount(row, values, len(scored)).astype(np.float64) for name, values in terms.items()}
+    given = np.broadcast_to(np.float32(np.nan), (*true.shape, 3)) if estimate.chances is None else estimate.chances
+    if not true.shape == scored.shape == estimate.calls.shape == estimate.dosage.shape == given.shape[:2]:
+        raise ValueError(f"{estimate.dosage.shape} dosages for {true.shape} calls")
+    sums = np.zeros((len(true), len(_SUMS)))
+    arrays = true, estimate.calls, estimate.dosage, given, scored
+    _add_rows(*(np.require(array, requirements="CWE") for array in arrays), sums)
+    return dict(zip(_SUMS, sums.T, strict=True))
+
+
+@kernel
+def _add_rows(
+    true: Calls, called: Calls, dosage: Floats, given: Floats, scored: NDArray[np.bool_], sums: NDArray[np.float64]
+) -> None:
+    for row, sample in np.ndindex(true.shape):
+        if not scored[row, sample]:
+            continue
+        count, chances, out = ALT_COUNT[true[row, sample]], given[row, sample], sums[row]
+        x, k, d = float(count), float(PLOIDY[true[row, sample]]), np.float64(dosage[row, sample])
+        one, two = np.float64(chances[1]), np.float64(chances[2])
+        variance = one + 4 * two - (one + 2 * two) ** 2
+        for column, term in enumerate((1.0, x, d, k, x * x, d * d, k * k, x * d, x * k, d * k, variance)):
+            out[column] += term
+        out[_TRUE + count] += 1
+        for alts in range(3):
+            chance = float(alts == ALT_COUNT[called[row, sample]] if np.isnan(chances[alts]) else chances[alts])
+            out[_CALLED + alts] += chance
+            out[_AGREEMENT] += chance * (alts == count)

@@ -18,7 +18,9 @@ LD_EDGES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 _LD_ROWS = 1000  # a site's LD is its highest r2 with another within at least this many rows
 _CELLS_AT_ONCE = 1 << 21
 
-SHARE = np.where(IS_COMPLETE, ALT_COUNT / np.maximum(PLOIDY, 1), np.nan).astype(np.float32)  # indexed by call
+# Both are indexed by call.
+SHARE = np.where(IS_COMPLETE, ALT_COUNT / np.maximum(PLOIDY, 1), np.nan).astype(np.float32)
+CERTAIN_CHANCES = np.eye(3, dtype=np.float32)[ALT_COUNT]
 
 
 class Estimate(NamedTuple):
@@ -28,7 +30,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def certain(cls, calls: Calls) -> Self:
-        return cls(calls, ALT_COUNT[calls].astype(np.float32), np.eye(3, dtype=np.float32)[ALT_COUNT[calls]])
+        return cls(calls, ALT_COUNT[calls].astype(np.float32), CERTAIN_CHANCES.take(calls, axis=0))
 
 
 @dataclass(frozen=True, eq=False)

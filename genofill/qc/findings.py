@@ -59,6 +59,13 @@ def reading_findings(harmonised: Harmonised) -> Iterator[Finding]:
     genotypes, uploaded = harmonised.genotypes, harmonised.as_uploaded
     for note in genotypes.notes:
         yield Finding("info", "reading", note)
+    if count := genotypes.n_failed_filter:
+        message = (
+            f"The FILTER column marks {counted(count, 'record')} as failed. Uploaded calls never change, so those are "
+            "in the result like any others. To have such sites imputed instead, remove them with "
+            "`bcftools view -f PASS,.` or `plink2 --var-filter`."
+        )
+        yield Finding("warning", "failed_filter", message)
     if genotypes.names_reference and uploaded["complete"].sum() >= _ENOUGH_CALLS and not uploaded["all_ref"].any():
         message = (
             "No call is homozygous for REF, so this looks like a variants-only file. Sites that it leaves out are "

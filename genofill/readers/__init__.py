@@ -114,6 +114,7 @@ def _assemble(
         names_reference=all(part.names_reference for part in parts),
         has_positions=parts[0].has_positions,
         table=parts[0].table if len(parts) == 1 else None,
+        n_failed_filter=sum(part.n_failed_filter for part in parts),
         notes=notes,
     )
 

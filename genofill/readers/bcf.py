@@ -20,6 +20,7 @@ from genofill.readers.vcf import samples_of
 
 MAGIC = b"BCF\x02"
 _MOST_RECORDS = 1 << 14
+_SCHEMA = pl.Schema({**RECORD_SCHEMA, "filter": pl.String()})
 
 
 def read_bcf(source: Source, scratch: Path, report: Report) -> Part:
@@ -33,16 +34,14 @@ def read_bcf(source: Source, scratch: Path, report: Report) -> Part:
             alts = record.ALT or [NO_ALT]
             try:
                 info = record.INFO
-                structure = info.get("END"), info.get("SVTYPE")
-                sites.append((record.CHROM, record.POS, record.ID, record.REF, ",".join(alts), *structure))
+                details = info.get("END"), info.get("SVTYPE"), record.FILTER
+                sites.append((record.CHROM, record.POS, record.ID, record.REF, ",".join(alts), *details))
             except UnicodeDecodeError as error:
                 raise InputError(f"{place} is damaged: its text is not UTF-8. {COPY_AGAIN}") from error
             calls.append(record_calls(record, alts, part, place))
         if not sites:
             return part
-        frame = pl.DataFrame(
-            dict(zip(RECORD_SCHEMA, zip(*sites, strict=True), strict=True)), RECORD_SCHEMA, strict=False
-        )
+        frame = pl.DataFrame(dict(zip(_SCHEMA, zip(*sites, strict=True), strict=True)), _SCHEMA, strict=False)
         part.add(tidy_alts(frame, source.name), np.concatenate(calls))
         report(Progress("read", part.n_records, unit="sites"))
 

@@ -15,6 +15,7 @@ from genofill.readers.sources import new_path
 
 BLOCK_CALLS = 1 << 22  # about how many calls a reader holds at once
 UNPLACED = "0"  # the chromosome of a marker that has none, as PLINK writes it
+_PASSING = ["PASS", ".", "0"]  # values of FILTER
 _NOT_IN_IDS = r"[\x00-\x20]"  # a table may have these in an ID, but a VCF may not
 
 # What a reader gives for each of its lines. "alt" holds all the ALTs, with commas.
@@ -48,12 +49,14 @@ class Part:
     def __post_init__(self) -> None:
         _check_samples(self.samples, self.name)
         self.stored = CallFile(new_path(self.scratch), len(self.samples))
-        self.n_records = 0
+        self.n_records = self.n_failed_filter = 0
         self._records: list[pl.DataFrame] = []
 
     def add(self, records: pl.DataFrame, calls: Calls) -> None:
-        """`calls` has a row for each ALT of each record, and one for a record with none."""
+        """`calls` has a row for each ALT of each record, and one for a record with none. "filter" is optional."""
         self.n_records += len(records)
+        if "filter" in records.columns:
+            self.n_failed_filter += int((~records["filter"].str.to_uppercase().is_in(_PASSING)).sum())
         limits.SITES.check(self.n_records, self.name)
         self._records.append(records[RECORD_SCHEMA.names()])
         self.stored.append(calls)

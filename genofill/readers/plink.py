@@ -130,6 +130,7 @@ def _read_variants(source: Source) -> pl.DataFrame:
         id="ID",
         ref="REF",
         alt="ALT",
+        filter="FILTER" if "FILTER" in table.columns else pl.lit(None, pl.String),
         **info_columns(pl.col("INFO") if "INFO" in table.columns else pl.lit(None, pl.String)),
     )
     return with_positions(records, source.name)

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 from uuid import uuid4
@@ -62,10 +63,12 @@ class Source:
         with self.open() as stream:
             text = io.TextIOWrapper(stream, "utf-8-sig")
             size = n_blank = 0
-            for number, line in enumerate(iter(lambda: text.readline(limits.LINE.most + 1), ""), 1):
+            longest, largest = limits.LINE.most, limits.UNPACKED.most
+            for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
                 size += len(line)
-                limits.LINE.check(len(line), self.name)
-                limits.UNPACKED.check(size, self.name)
+                if len(line) > longest or size > largest:  # two calls a line would double the time
+                    limits.LINE.check(len(line), self.name)
+                    limits.UNPACKED.check(size, self.name)
                 if line.strip(_BLANK):
                     yield number, line
                 else:

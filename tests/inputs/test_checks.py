@@ -13,6 +13,7 @@ from genofill.calls import encode
 from genofill.errors import InputError
 from genofill.qc import tables
 from genofill.qc.hardy_weinberg import exact_p
+from tests.inputs import formats
 from tests.inputs.formats import edited
 from tests.inputs.lab import Result, positions_of, sites_of
 from tests.simulate import simulate
@@ -55,6 +56,29 @@ def test_another_array_of_the_same_build_is_taken_with_a_warning(lab):
 def test_a_chromosome_that_the_panel_lacks_is_named(lab, array):
     with pytest.raises(InputError, match=r"no overlap.*it has 9, and the panel 1, 2, 3"):
         lab.run(replace(array, chromosome="9"))
+
+
+@pytest.mark.parametrize("kind", ["vcf", "bcf", "pgen"])
+def test_records_that_failed_a_filter_are_kept_and_counted(lab, array, clean, tmp_path, kind):
+    def failing(text):
+        lines = [line.split("\t") for line in text.splitlines()]
+        header = next(index for index, cells in enumerate(lines) if cells[0] == "#CHROM")
+        for cells, value in zip(lines[header + 1 :], ["q10", "PASS", ".", "q10"], strict=False):
+            cells[lines[header].index("FILTER")] = value
+        lines.insert(header, ['##FILTER=<ID=q10,Description="">'])
+        return "".join("\t".join(cells) + "\n" for cells in lines)
+
+    paths = (formats.plink2 if kind == "pgen" else formats.vcf)(tmp_path, array)
+    if kind == "pgen":
+        (pvar,) = (path for path in paths if path.suffix == ".pvar")
+        head, *records = (line for line in pvar.read_text().splitlines() if not line.startswith("##"))
+        pvar.write_text(failing("\n".join([f"{head}\tFILTER", *(f"{record}\t." for record in records)])))
+    else:
+        paths[0].write_text(failing(paths[0].read_text()))
+    result = lab.run(*([formats.to_bcf(paths[0])] if kind == "bcf" else paths))
+    assert "marks 2 records as failed" in result.findings["failed_filter"]
+    assert "failed_filter" not in clean.findings
+    assert result.records == clean.records
 
 
 def test_a_file_with_no_calls_is_refused(lab, array):

@@ -137,6 +137,17 @@ def test_tus_keeps_its_protocol(front):
     assert client.head(url, headers=TUS).status_code == 404
 
 
+def test_tus_takes_its_method_from_the_override_header(front):
+    client = front.client()
+    url = create_upload(client, 5).headers["location"]
+    headers = TUS | {"Upload-Offset": "0", "Content-Type": "application/offset+octet-stream"}
+    assert client.post(url, content=b"ab", headers=headers).status_code == 422
+    sent = client.post(url, content=b"ab", headers=headers | {"X-HTTP-Method-Override": "PATCH"})
+    assert (sent.status_code, client.head(url, headers=TUS).headers["upload-offset"]) == (204, "2")
+    assert client.post(url, headers=TUS | {"X-HTTP-Method-Override": "DELETE"}).status_code == 204
+    assert client.head(url, headers=TUS).status_code == 404
+
+
 def test_tus_keeps_the_bytes_of_a_broken_request_and_lets_one_write_at_a_time(front):
     client = front.client()
     url = create_upload(client, 1000).headers["location"]
