@@ -34,7 +34,7 @@ from genofill.phasing.phaser import Phaser, TypedSites
 from genofill.reference import Haplotypes, Reference, pack
 
 _SLOTS, _BURN_IN_TURNS, _AVERAGED_TURNS = 64, 7, 4
-_HIDDEN_SHARE = 0.05
+_HIDDEN_SHARE = 0.1
 _SEARCH_SITES, _CELLS = 500_000, 200_000  # less than a panel gets, because a user is waiting
 # Heterozygosity, as a share of what random mating would give.
 _INBRED, _PURE_LINE = 0.1, 0.01

@@ -22,7 +22,8 @@ _N_PASSES = 3
 _SEARCH_SITES, _SITES_OF_OVERHEAD = 1_200_000, 1500  # haplotypes x typed sites for each setting that is tried
 # Slots cost time at each typed site. With a tenth of the sites typed, 64 more must cut the error by 1.4%.
 _PRICE_OF_SLOT, _HIGHEST_TYPED_SHARE = 2.2e-3, 0.12
-_FEWEST_CELLS = 2000
+_FEWEST_TO_FIT, _FEWEST_FOR_NETWORK = 100, 6000  # cells
+_DOUBT = 10  # in squared errors: with little evidence, passes must blend well at nearly equal weights
 _SCHEDULE = ((1e-2, 6), (2e-3, 4), (3e-4, 2))  # learning rate and epochs
 
 
@@ -55,7 +56,7 @@ def _error_products(exercise: Exercise, passes: Passes, share: range) -> NDArray
 
 def _blended_error(products: NDArray[np.float64]) -> NDArray[np.float64]:
     """The squared error of the best weighted mean of the passes, for each (..., passes, passes)."""
-    steadied = products + np.eye(products.shape[-1]) * (1e-3 * products.max(axis=(-1, -2), keepdims=True) + 1e-9)
+    steadied = products + np.eye(products.shape[-1]) * (1e-3 * products.max(axis=(-1, -2), keepdims=True) + _DOUBT)
     return np.asarray(1 / np.linalg.inv(steadied).sum(axis=(-1, -2)))
 
 
@@ -138,24 +139,33 @@ def collect_cells(exercise: Exercise, passes: Passes, most: int, seed: int) -> t
     return np.concatenate(inputs), np.concatenate(answers)
 
 
-def _plain_network(n_passes: int) -> Network:
-    """Gives the middle pass's own probability."""
-    first = np.zeros((input_count(n_passes) + 1, HIDDEN[0]), np.float32)
+def _linear_network(weights: NDArray[np.floating], bias: float) -> Network:
+    """Two hidden units carry the positive and the negative part of a weighted sum."""
+    first = np.zeros((len(weights) + 1, HIDDEN[0]), np.float32)
     second, last = np.eye(HIDDEN[0] + 1, HIDDEN[1], dtype=np.float32), np.zeros((HIDDEN[1] + 1, 1), np.float32)
-    first[PER_PASS * (n_passes // 2) + COPIED, :2] = 1, -1
-    last[:2, 0] = np.log(2), -np.log(2)
+    first[:, :2] = np.outer([*weights, bias], [1, -1])
+    last[:2, 0] = 1, -1
     return Network(first, second, last)
 
 
 def learn_network(inputs: Floats, answers: NDArray[np.bool_], n_passes: int, seed: int) -> Network:
+    """With few cells, fit a logistic regression instead. With hardly any, take the mean of the passes' logits."""
     from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
     from sklearn.neural_network import MLPClassifier
     from threadpoolctl import threadpool_limits
 
-    if len(answers) < _FEWEST_CELLS or answers.all() or not answers.any():
-        return _plain_network(n_passes)
+    if len(answers) < _FEWEST_TO_FIT or answers.all() or not answers.any():
+        weights = np.zeros(input_count(n_passes))
+        weights[COPIED : PER_PASS * n_passes : PER_PASS] = np.log(2) / n_passes  # the inputs' logarithms are binary
+        return _linear_network(weights, 0)
     mean, spread = inputs.mean(axis=0, dtype=np.float64), inputs.std(axis=0, dtype=np.float64) + 0.05
     scaled = ((inputs - mean) / spread).astype(np.float32)
+    if len(answers) < _FEWEST_FOR_NETWORK:
+        with threadpool_limits(1):
+            regression = LogisticRegression(C=0.3, solver="newton-cholesky").fit(scaled.astype(np.float64), answers)
+        weights = regression.coef_[0] / spread
+        return _linear_network(weights, regression.intercept_[0] - mean @ weights)
     classifier = MLPClassifier(HIDDEN, random_state=seed, warm_start=True, tol=0, n_iter_no_change=100)
     batch = int(np.clip(len(answers) // 300, 128, 1024))
     for learning_rate, epochs in _SCHEDULE:
