@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from genofill.calls import ABSENT, ALT, MISSING, Calls, encode
 
+NUMBER_COLUMNS = ("position", "site", "cm", "frequency")
 TILE_ROWS = 512  # one haplotype's share of a tile is one cache line
+_ROWS_AT_ONCE = 1 << 17
 
 # (tiles, haplotypes, TILE_ROWS / 8). Row r is bit r % 8 of byte r % TILE_ROWS // 8 in tile r // TILE_ROWS.
 Tiles = NDArray[np.uint8]
@@ -68,6 +70,22 @@ class Reference:
     chromosome: str
     variants: pl.DataFrame  # VARIANT_SCHEMA, plus "cm" (Float64, never falling) and "frequency" (Float32, of ALT)
     haplotypes: Haplotypes | None  # None in a panel that holds weights only
+    # A stored panel leaves the whole table on disk, because it is large. `variants` then has only NUMBER_COLUMNS.
+    on_disk: pl.LazyFrame | None = None
+
+    def table(self) -> pl.LazyFrame:
+        return self.variants.lazy() if self.on_disk is None else self.on_disk
+
+    def variants_at(self, rows: range | NDArray[np.integer]) -> pl.DataFrame:
+        """Return every column of these rows, which may repeat and come in any order."""
+        if isinstance(rows, range):
+            return self.table().slice(rows.start, len(rows)).collect()
+        if not len(rows):
+            return self.variants_at(range(0))
+        wanted, places = np.unique(rows, return_inverse=True)
+        stretches = np.split(wanted, np.flatnonzero(np.diff(wanted // _ROWS_AT_ONCE)) + 1)
+        found: list[pl.DataFrame] = [self.variants_at(range(own[0], own[-1] + 1))[own - own[0]] for own in stretches]
+        return pl.concat(found)[places]
 
     @cached_property
     def cm(self) -> NDArray[np.float64]:

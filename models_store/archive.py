@@ -160,7 +160,7 @@ def _check_panel(panel: Panel) -> None:
     for name, chromosome in panel.chromosomes.items():
         verify(panel.chromosome_folder(name), chromosome.files, f"chromosome {name} in the archive")
         reference = panel.reference(name)
-        variants, haplotypes = reference.variants, reference.haplotypes
+        variants, haplotypes = reference.table().collect(), reference.haplotypes
         if len(variants) != chromosome.n_rows or any(variants.schema.get(key) != kind for key, kind in schema.items()):
             raise ValueError(f"the sites of chromosome {name} don't match the manifest")
         in_order = all(variants[column].is_sorted() for column in ("position", "cm", "site"))

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from genofill.errors import InputError
-from genofill.reference import TILE_ROWS, Haplotypes, Reference, Tiles
+from genofill.reference import NUMBER_COLUMNS, TILE_ROWS, Haplotypes, Reference, Tiles
 from models_store.manifests import ChromosomeManifest, PanelManifest, Samples, check_panel_name, read_document
 
 PANEL_FILE, SAMPLES_FILE = "panel.json", "samples.json"
@@ -70,9 +70,9 @@ class Panel:
     def reference(self, chromosome: str) -> Reference:
         """Map a chromosome afresh, so that its pages are released when the caller drops it."""
         checksum = self.chromosomes[chromosome].files[VARIANTS_FILE]
-        variants = _read_variants(self.chromosome_folder(chromosome) / VARIANTS_FILE, checksum)
+        on_disk, variants = _open_variants(self.chromosome_folder(chromosome) / VARIANTS_FILE, checksum)
         if not self.manifest.has_haplotypes:
-            return Reference(chromosome=chromosome, variants=variants, haplotypes=None)
+            return Reference(chromosome=chromosome, variants=variants, haplotypes=None, on_disk=on_disk)
         ploidy = self._array(chromosome, "ploidy").astype(np.uint8)
         haplotypes = Haplotypes(
             alt=self._tiles(chromosome, ALT_FILE),
@@ -83,7 +83,7 @@ class Panel:
             phased=True,
             samples=np.flatnonzero(ploidy).astype(np.int32),
         )
-        return Reference(chromosome=chromosome, variants=variants, haplotypes=haplotypes)
+        return Reference(chromosome=chromosome, variants=variants, haplotypes=haplotypes, on_disk=on_disk)
 
     def split(self, chromosome: str) -> Split:
         """Return the panel's split, less the samples that lack this chromosome."""
@@ -116,10 +116,10 @@ class Panel:
 
 
 @lru_cache(maxsize=2)
-def _read_variants(path: Path, checksum: str) -> pl.DataFrame:
+def _open_variants(path: Path, checksum: str) -> tuple[pl.LazyFrame, pl.DataFrame]:
     """The checksum keeps a rebuilt panel from being served its predecessor's sites."""
-    with path.open("rb") as file:  # polars would take a path for a pattern
-        return pl.read_ipc(file).rechunk()
+    on_disk = pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False)
+    return on_disk, on_disk.select(NUMBER_COLUMNS).collect().rechunk()
 
 
 def panels_dir_in(data_dir: Path) -> Path:

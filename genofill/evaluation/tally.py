@@ -1,6 +1,7 @@
 """Sums over hidden genotypes, from which every score follows. They add up over blocks of rows, and over folds."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -94,8 +95,9 @@ def _row_sums(true: Calls, estimate: Estimate, scored: NDArray[np.bool_]) -> dic
     if not true.shape == scored.shape == estimate.calls.shape == estimate.dosage.shape == given.shape[:2]:
         raise ValueError(f"{estimate.dosage.shape} dosages for {true.shape} calls")
     sums = np.zeros((len(true), len(_SUMS)))
-    arrays = true, estimate.calls, estimate.dosage, given, scored
-    _add_rows(*(np.require(array, requirements="CWE") for array in arrays), sums)
+    arrays: list[NDArray[Any]] = [true, estimate.calls, estimate.dosage, given, scored]
+    true, called, dosage, given, scored = (np.require(array, requirements=["C", "W", "E"]) for array in arrays)
+    _add_rows(true, called, dosage, given, scored, sums)
     return dict(zip(_SUMS, sums.T, strict=True))
 
 

@@ -71,10 +71,11 @@ def _located_by_name(genotypes: Genotypes, panel: PanelView) -> list[Chromosome]
     waiting = pl.concat(one.variants for one in genotypes.chromosomes)
     located = []
     for name in panel.chromosomes:
-        known = panel.reference(name).variants.select(name=pl.col("id").str.to_lowercase(), position="position")
-        known = known.drop_nulls().unique("name", keep="first")
+        known = panel.reference(name).table().select(name=pl.col("id").str.to_lowercase(), position="position")
+        first_of_name = known.drop_nulls().collect().unique("name", keep="first")
         for spelling in (pl.col("id"), pl.col("id").str.replace(r"_[ACGT]+$", "")):  # PLINK adds the counted allele
-            found = waiting.drop("position").with_columns(name=spelling.str.to_lowercase()).join(known, on="name")
+            found = waiting.drop("position").with_columns(name=spelling.str.to_lowercase())
+            found = found.join(first_of_name, on="name")
             if len(found):
                 variants = found.select(waiting.columns).sort("position", "stored_row")
                 located.append(Chromosome(name=name, variants=with_sites(variants, stored), stored=stored))

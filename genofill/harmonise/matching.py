@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genofill.genotypes import NO_ALT, UNNAMED_ALT
+from genofill.reference import Reference
 
 # Which allele of the uploaded record is the panel's ALT.
 TAKE_ALT, TAKE_REF, TAKE_NONE = range(3)
@@ -72,14 +73,14 @@ class _Alleles(NamedTuple):
         return self[:2] == other[:2]
 
 
-def match(upload: pl.DataFrame, panel: pl.DataFrame) -> Match:
+def match(upload: pl.DataFrame, panel: Reference) -> Match:
     """The work grows with the upload: the panel is touched only at the upload's positions."""
-    positions, panel_positions = upload["position"].to_numpy(), panel["position"].to_numpy()
+    positions, panel_positions = upload["position"].to_numpy(), panel.variants["position"].to_numpy()
     low = np.searchsorted(panel_positions, positions)
     sizes = np.searchsorted(panel_positions, positions, "right") - low
     variant = np.repeat(np.arange(len(upload)), sizes)
     row = np.arange(len(variant)) + np.repeat(low - np.cumsum(sizes) + sizes, sizes)
-    ours, theirs = trimmed(upload), trimmed(panel[["ref", "alt", "end"]][row])
+    ours, theirs = trimmed(upload), trimmed(panel.variants_at(row))
 
     ref, alt = _bases(ours)
     panel_ref, panel_alt = _bases(theirs)

@@ -36,7 +36,7 @@ def survey_of(one: Group, panel: PanelView | None, is_human: bool) -> Survey:
     overlap, habits = Overlap(uploaded=len(variants)), Habits(0, 0, 0)
     if panel and one.panel_name is not None:
         reference = panel.reference(one.panel_name)
-        found = match(variants, reference.variants)
+        found = match(variants, reference)
         overlap, habits = Overlap.of(variants, reference.variants, found), Habits.of(found)
         if one.chromosome.stored.n_samples < _ENOUGH_SAMPLES:
             frequency = reference.frequency[found.placements["row"]].astype(np.float64)
@@ -51,6 +51,6 @@ def overlap_with(genotypes: Genotypes, panel: PanelView) -> Overlap:
     total = Overlap()
     for one in group(genotypes, panel, panel.is_human)[0]:
         if one.panel_name is not None:
-            ours, theirs = one.chromosome.variants, panel.reference(one.panel_name).variants
-            total += Overlap.of(ours, theirs, match(ours, theirs))
+            ours, theirs = one.chromosome.variants, panel.reference(one.panel_name)
+            total += Overlap.of(ours, theirs.variants, match(ours, theirs))
     return total

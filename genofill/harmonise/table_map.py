@@ -12,14 +12,15 @@ from genofill.cohort import TABLE_CELLS
 from genofill.genotypes import UNNAMED_ALT, Chromosome, TableLayout
 from genofill.harmonise.matching import TAKE_REF, Placements
 from genofill.readers.letters import spell, spell_genotypes
+from genofill.reference import Reference
 
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 
 
-def destinations(index: int, upload: Chromosome, placements: Placements, sites: pl.DataFrame) -> pl.DataFrame:
+def destinations(index: int, upload: Chromosome, placements: Placements, sites: Reference) -> pl.DataFrame:
     """Return a line for each placement. `sites` is what their "row" indexes."""
     own = upload.variants[placements["variant"]]
-    return sites[placements["row"]].select(
+    return sites.variants_at(placements["row"]).select(
         "ref",
         "alt",
         marker=own["record"],

@@ -19,6 +19,7 @@ from genofill.harmonise.placing import write_rows
 from genofill.harmonise.reasons import Reason
 from genofill.harmonise.survey import Survey
 from genofill.harmonise.table_map import destinations
+from genofill.reference import Reference
 
 
 @dataclass(eq=False)
@@ -48,7 +49,7 @@ class CohortWriter:
         leaders = placements[np.flatnonzero(np.diff(placements["row"], prepend=-1))]
         rows = np.ascontiguousarray(leaders["row"])
         if self.panel is None:
-            typed = own_panel(sites, placed.by_row, self.genotypes.has_positions)
+            typed = own_panel(sites.variants, placed.by_row, self.genotypes.has_positions)
         else:
             own = upload.variants[leaders["variant"]]
             typed = pl.DataFrame({"row": rows, "position": own["position"], "id": own["id"]})
@@ -73,7 +74,7 @@ class CohortWriter:
                 overlap=survey.overlap,
                 by_row=placed.by_row,
                 by_sample=placed.by_sample,
-                panel_frequency=sites["frequency"].to_numpy()[rows] if "frequency" in sites.columns else None,
+                panel_frequency=sites.frequency[rows] if "frequency" in sites.variants.columns else None,
             )
         )
         self.chromosomes.append(
@@ -89,19 +90,21 @@ class CohortWriter:
             )
         )
 
-    def _place(self, survey: Survey) -> tuple[Placements, pl.DataFrame, Marks]:
+    def _place(self, survey: Survey) -> tuple[Placements, Reference, Marks]:
         """Return the placements by row, the sites that their rows index, and what was done to get there."""
         upload = survey.counted.chromosome
         if self.panel is None:
-            return *own_placements(upload.variants, (upload.variants["alt"] != NO_ALT).to_numpy()), {}
+            placements, sites = own_placements(upload.variants, (upload.variants["alt"] != NO_ALT).to_numpy())
+            return placements, Reference(chromosome=upload.name, variants=sites, haplotypes=None), {}
         if survey.panel_name is None:
-            return survey.match.placements, upload.variants.clear(), {}
+            nothing = Reference(chromosome=upload.name, variants=upload.variants.clear(), haplotypes=None)
+            return survey.match.placements, nothing, {}
         reference = self.panel.reference(survey.panel_name)
         habits = survey.habits.or_else(self.habits)
         decision = decide(upload, survey.counted.by_row, survey.match.placements, reference, habits)
         placements = decision.placements[np.lexsort((decision.placements["variant"], decision.placements["row"]))]
         has_ref = self.genotypes.names_reference or "PLINK 1" in self.genotypes.formats
-        return placements, reference.variants, decision.marks | allele_repairs(upload, placements, has_ref)
+        return placements, reference, decision.marks | allele_repairs(upload, placements, has_ref)
 
     def _leftovers(self, survey: Survey, placements: Placements, marks: Marks) -> tuple[NDArray[np.bool_], Marks]:
         """Return which of the rows that have no place pass through, and why each does or doesn't."""

@@ -21,6 +21,13 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view. Mapped and polars arrays are read-only, and making all so gives a kernel one signature."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
 def square_scratch(dtype: DTypeLike) -> NDArray[Any]:
     lanes = BYTE_LANES // np.dtype(dtype).itemsize
     return aligned((2, lanes, lanes), dtype)

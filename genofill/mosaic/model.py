@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from genofill.calls import CERTAIN, NO_CALL, Dosages
 from genofill.model import Window
-from genofill.mosaic.arrays import aligned, round_up, square_scratch, transpose_rows
+from genofill.mosaic.arrays import aligned, read_only, round_up, square_scratch, transpose_rows
 from genofill.mosaic.copying import copy_alleles
 from genofill.mosaic.messages import MESSAGE_ROWS, Floats
 from genofill.mosaic.network import HIDDEN, Network, input_count, to_inputs, write_cells
@@ -70,7 +70,7 @@ class Scene:
             raise ValueError(f"mosaic needs haplotypes that cover {core}")
         self.reference, self.core = reference, core
         self.chunks, self.haplotypes = as_chunks(panel.alt), panel.of(panel.samples)
-        self.frequency, self.cm = np.array(reference.frequency, np.float32), np.array(reference.cm)
+        self.frequency, self.cm = read_only(reference.frequency.astype(np.float32, copy=False)), read_only(reference.cm)
 
         # Uncalled sites at both ends put every row of the core between two typed ones, and complete the last word.
         before = int(len(window.rows) == 0 or window.rows[0] > core.start)
@@ -81,7 +81,8 @@ class Scene:
         sites = np.minimum(self.rows[:-1], len(self.cm) - 1)
         self.typed_cm = self.cm[sites]
         words = typed_words(panel.alt, self.haplotypes, sites)
-        self.matcher = Matcher(words, len(self.haplotypes), reference.maf[sites], self.targets)
+        maf = np.minimum(self.frequency[sites], 1 - self.frequency[sites])
+        self.matcher = Matcher(words, len(self.haplotypes), maf, self.targets)
         own = np.full(window.calls.shape[1], -1) if own_samples is None else own_samples
         self._barred = np.searchsorted(self.haplotypes, [2 * own, 2 * own + 2]).T.tolist()
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from genofill.calls import ALT, MISSING, Calls
 from genofill.kernel import kernel
-from genofill.mosaic.arrays import aligned, round_up
+from genofill.mosaic.arrays import aligned, read_only, round_up
 from genofill.reference import TILE_ROWS, Tiles
 from genofill.simd import LANES, SHORT_LANES
 
@@ -45,10 +45,8 @@ def typed_words(tiles: Tiles, haplotypes: NDArray[np.int32], rows: NDArray[np.in
 
 
 def as_chunks(tiles: Tiles) -> NDArray[np.uint32]:
-    """View tiles as (tiles, haplotypes, 16) chunks. Always read-only, so that kernels compile once."""
-    chunks = np.asarray(tiles).view(np.uint32)
-    chunks.flags.writeable = False
-    return chunks
+    """View tiles as (tiles, haplotypes, 16) chunks."""
+    return read_only(tiles).view(np.uint32)
 
 
 @kernel

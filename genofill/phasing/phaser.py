@@ -6,6 +6,7 @@ The donors are the reference's haplotypes and the other samples' estimates.
 import math
 import zlib
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,11 @@ from genofill.mosaic.words import WORD, Targets, Words, to_bits
 from genofill.phasing.ordering import conform, consensus, observed_in_order
 from genofill.phasing.sampler import Sampler
 from genofill.simd import SHORT_LANES
+from genofill.threads import thread_count, thread_map
 
 _UNFINISHED = (np.arange(N_CODES) >= UNPHASED) | (KNOWN_COUNT < PLOIDY)
-_PROBES, _PROBE_ROUNDS = 8, 3
+_FEWEST_PROBES, _MOST_PROBES, _PROBE_ROUNDS = 2, 8, 3
+_SAMPLES_PER_PROBE = 4  # or a small cohort would spend most of its time on the probes
 _MOST_PAIRS = 1 << 24  # saved for one sample; dense calls make long windows, but need fewer slots
 _FIRST_SWITCHES, _MOST_SWITCHES = 0.02, 0.1  # for each typed site
 
@@ -68,7 +71,8 @@ class Phaser:
 
     def _learn_switch_rate(self, donors: Words, n_donors: int, n_slots: int) -> None:
         """Count the switches that it takes to copy a few of the donors' own samples (stochastic EM)."""
-        firsts = np.unique(np.linspace(0, n_donors // 2 - 1, _PROBES).astype(int)) * 2
+        n_probes = int(np.clip(len(self.calls) // _SAMPLES_PER_PROBE, _FEWEST_PROBES, _MOST_PROBES))
+        firsts = np.unique(np.linspace(0, n_donors // 2 - 1, n_probes).astype(int)) * 2
         alleles = np.ascontiguousarray(donors[:, (firsts[:, None] + np.arange(2)).ravel()].T)
         known = np.tile(
             np.packbits(np.arange(len(self.cm)) < self.n_sites, bitorder="little").view(np.uint16), (len(alleles), 1)
@@ -77,14 +81,21 @@ class Phaser:
         calls = encode(bits[0::2], bits[1::2])
         gap = mean_gap(self.cm)
         rate = self.switch_rate or _FIRST_SWITCHES / gap
-        sampler = Sampler(Matcher(donors, n_donors, self.maf, Targets(alleles, known)), self.cm, n_slots, rate)
-        for round_ in range(_PROBE_ROUNDS):
-            n_switches, expected = 1, float(sampler.switch[1:-1].sum()) * 2 * len(sampler.paths) * len(firsts) + 1
-            for probe, first in enumerate(firsts):
-                sampler.select(probe, range(first, first + 2))
-                n_switches += sampler.draw(calls[probe], round_)
-            rate = min(rate * n_switches / expected, _MOST_SWITCHES / gap)
+        matcher = Matcher(donors, n_donors, self.maf, Targets(alleles, known))
+        samplers = [Sampler(matcher, self.cm, n_slots, rate) for _ in range(min(thread_count(), len(firsts)))]
+
+        def count_switches(seed: int, thread: int) -> int:
+            sampler, n_switches = samplers[thread], 0
             sampler.set_rate(rate)
+            for probe in range(thread, len(firsts), len(samplers)):
+                sampler.select(probe, range(firsts[probe], firsts[probe] + 2))
+                n_switches += sampler.draw(calls[probe], seed)
+            return n_switches
+
+        for round_ in range(_PROBE_ROUNDS):
+            n_switches = sum(thread_map(partial(count_switches, round_), range(len(samplers))))
+            expected = float(samplers[0].switch[1:-1].sum()) * 2 * len(samplers[0].paths) * len(firsts)
+            rate = min(rate * (n_switches + 1) / (expected + 1), _MOST_SWITCHES / gap)
         self.switch_rate = rate
 
     def improve(self, n_slots: int, n_draws: int = 0, fill: bool = False) -> list[Calls]:

@@ -7,7 +7,9 @@ from genofill.calls import ALT_COUNT, IS_COMPLETE, PLOIDY
 from genofill.cohort import Cohort, CohortChromosome
 from genofill.harmonise import PanelView
 from genofill.kernel import kernel
+from genofill.mosaic.arrays import read_only
 from genofill.reference import TILE_ROWS, Reference
+from genofill.simd import count_bits
 
 Prints = NDArray[np.uint64]  # (samples, 3, words): a bit for each site that is called, has an ALT, and has no REF
 
@@ -32,7 +34,7 @@ def panel_members(cohort: Cohort, panel: PanelView) -> NDArray[np.bool_]:
 
     tiles = reference.haplotypes.alt
     theirs = np.zeros((tiles.shape[1] // 2, 3, -(-len(chosen) // 64)), np.uint64)
-    _panel_prints(_frozen(tiles), chromosome.rows[chosen].astype(np.int64), theirs)
+    _panel_prints(read_only(tiles), chromosome.rows[chosen].astype(np.int64), theirs)
     calls = chromosome.stored.take(chromosome.first_stored_row + chosen).T
     bits = np.zeros((len(calls), 3, 64 * theirs.shape[2]), bool)
     for plane, table in enumerate((IS_COMPLETE, ALT_COUNT > 0, ALT_COUNT == PLOIDY)):
@@ -48,13 +50,6 @@ def panel_members(cohort: Cohort, panel: PanelView) -> NDArray[np.bool_]:
     )
 
 
-def _frozen(tiles: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Mapped tiles are read-only. Making all so gives the kernel one signature."""
-    view = np.asarray(tiles).view()
-    view.flags.writeable = False
-    return view
-
-
 def _telling_sites(chromosome: CohortChromosome, reference: Reference) -> NDArray[np.int64]:
     """Return indexes of common typed rows, from few tiles, so that little of a large panel is read."""
     frequency = reference.frequency[chromosome.rows]
@@ -68,7 +63,7 @@ def _telling_sites(chromosome: CohortChromosome, reference: Reference) -> NDArra
 
 def warm_up() -> None:
     prints = np.zeros((1, 3, 1), np.uint64)
-    _panel_prints(_frozen(np.zeros((1, 2, TILE_ROWS // 8), np.uint8)), np.zeros(1, np.int64), prints)
+    _panel_prints(read_only(np.zeros((1, 2, TILE_ROWS // 8), np.uint8)), np.zeros(1, np.int64), prints)
     _count_twins(prints, prints)
 
 
@@ -88,26 +83,17 @@ def _panel_prints(tiles: NDArray[np.uint8], rows: NDArray[np.int64], prints: Pri
 def _count_twins(ours: Prints, theirs: Prints) -> NDArray[np.int64]:
     twins = np.zeros(len(ours), np.int64)
     for sample in range(len(ours)):
-        own, n_called = ours[sample], 0
+        own, n_called = ours[sample], np.int64(0)
         for word in range(own.shape[1]):
-            n_called += _count_bits(own[0, word])
+            n_called += np.int64(count_bits(own[0, word]))
         if n_called < _FEWEST_SITES:
             continue
         for other in range(len(theirs)):
-            allowed = int(_ERRORS * n_called)
+            allowed = np.int64(_ERRORS * n_called)
             for word in range(own.shape[1]):
                 differs = (own[1, word] ^ theirs[other, 1, word]) | (own[2, word] ^ theirs[other, 2, word])
-                allowed -= _count_bits(differs & own[0, word])
+                allowed -= np.int64(count_bits(differs & own[0, word]))
                 if allowed < 0:
                     break
             twins[sample] += allowed >= 0
     return twins
-
-
-@kernel
-def _count_bits(word: np.uint64) -> int:
-    count = 0
-    while word:  # the compiler makes this one instruction
-        word &= word - np.uint64(1)
-        count += 1
-    return count

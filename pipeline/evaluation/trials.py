@@ -126,7 +126,7 @@ class _Bench:
         self.samples = cohort.samples
         for one in cohort.chromosomes:
             if one.panel_name is not None:
-                variants = panel.reference(one.panel_name).variants[one.rows] if panel else one.typed
+                variants = panel.reference(one.panel_name).variants_at(one.rows) if panel else one.typed
                 self.truths.append(Truth(one.name, variants, one.calls(0, len(one.rows))))
                 self.places.append((one.panel_name, one.rows))
         if not self.truths:

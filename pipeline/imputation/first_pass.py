@@ -98,6 +98,8 @@ def _turned(work: Workspace, region: Region) -> NDArray[np.bool_]:
     chain = list(takewhile(lambda other: other.chromosome == region.chromosome and other.has_first_pass, before))
     turned = np.zeros(len(work.cohort.samples), bool)
     for previous, following in pairwise(reversed(chain)):
-        with np.load(work.path(previous, "edges")) as left, np.load(work.path(following, "edges")) as right:
-            turned = (turned ^ switches(left["right"], right["left"])) & ~right["anchored"]
+        if following.index not in work.turned:
+            with np.load(work.path(previous, "edges")) as left, np.load(work.path(following, "edges")) as right:
+                work.turned[following.index] = (turned ^ switches(left["right"], right["left"])) & ~right["anchored"]
+        turned = work.turned[following.index]
     return turned

@@ -92,7 +92,7 @@ def conform(frame: pl.DataFrame) -> pl.DataFrame:
 def _panel_variants(predictor: Predictor) -> pl.DataFrame:
     """The region's rows, with the upload's IDs where it has them."""
     region, typed, cohort = predictor.region, predictor.typed, predictor.work.cohort
-    variants = predictor.reference.variants[region.start_row : region.stop_row]
+    variants = predictor.reference.variants_at(region.rows)
     line = np.full(len(variants), -1)
     line[predictor.rows_of(typed) - region.start_row] = typed
     lookup = pl.Series(line).set(pl.Series(line < 0), None)

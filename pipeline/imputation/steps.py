@@ -22,14 +22,14 @@ from pipeline.imputation.planning import FIRST_PASS, make_plan
 from pipeline.imputation.result import write_result
 from pipeline.imputation.summary import summarise
 from pipeline.imputation.warming import practice_job
-from pipeline.imputation.workspace import CHECKED_FILE, PLAN_FILE, Workspace
+from pipeline.imputation.workspace import CHECKED_FILE, PLAN_FILE, Workspace, open_workspace
 from pipeline.quality import Finding, Quality
 from pipeline.spec import SELF_PANEL, ImputeJob, Step
 
 
 def prepare(job: ImputeJob, report: Report = ignore) -> list[Step]:
     """Read, harmonise, check and choose models. A job that fails QC leaves its findings in `out_dir`."""
-    work, options = Workspace(job), job.options
+    work, options = open_workspace(job, afresh=True), job.options
     span = parse_region(options.region) if options.region else None
     if options.models and options.panel == SELF_PANEL:
         raise InputError("Panel 'self' has no stored models to pin. Leave out `models`, or name their panel.")
@@ -58,7 +58,7 @@ def prepare(job: ImputeJob, report: Report = ignore) -> list[Step]:
 
 
 def run_step(job: ImputeJob, step: Step, report: Report = ignore) -> None:
-    work = Workspace(job)
+    work = open_workspace(job)
     if step.name == own_models.OWN_MODELS_STEP.name:
         with FileLock(job.work_dir / "own.lock"):  # unlike other steps, this one rewrites its files in place
             own_models.train_own_models(job, 1 - (_checked(work).summary.call_rate or 0), report)
@@ -73,10 +73,10 @@ def run_step(job: ImputeJob, step: Step, report: Report = ignore) -> None:
 def finish(job: ImputeJob, report: Report = ignore) -> Quality:
     """Join the steps' parts, and write every file of the result to `out_dir`."""
     report(Progress("write"))
-    work, trained = Workspace(job), own_models.trains_own_models(job.options)
+    work, trained = open_workspace(job), own_models.trains_own_models(job.options)
     quality = _checked(work)
     if trained:
-        work = Workspace(own_models.inner_job(job))
+        work = open_workspace(own_models.inner_job(job))
     done = [read_done(work, region) for region in work.plan.regions]
     if done:
         summarise(quality, work, done)

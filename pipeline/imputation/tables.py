@@ -52,7 +52,7 @@ def checked_site_lines(work: Workspace) -> Iterator[bytes]:
     for chromosome in work.cohort.chromosomes:
         if reference := work.reference(chromosome):
             checks = work.site_checks.slice(first, len(chromosome.typed))
-            variants = reference.variants[chromosome.rows]
+            variants = reference.variants_at(chromosome.rows)
             lines = variants.with_columns(
                 id=chromosome.typed["id"].fill_null(variants["id"]),
                 TYPED=True,

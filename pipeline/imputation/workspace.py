@@ -10,7 +10,7 @@ REGION.sums          the parts' indexes, and the sums behind quality.json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -38,6 +38,7 @@ PLAN_FILE, CHECKED_FILE, SITE_CHECKS_FILE = "plan.json", "checked.json", "site-c
 @dataclass(eq=False)
 class Workspace:
     job: ImputeJob
+    turned: dict[int, NDArray[np.bool_]] = field(default_factory=dict)  # by region: see `read_first_pass`
 
     @property
     def prepared(self) -> Path:
@@ -92,6 +93,18 @@ class Workspace:
             draft.replace(self.path(region, kind))
         finally:
             draft.unlink(missing_ok=True)
+
+
+_latest: dict[Path, Workspace] = {}
+
+
+def open_workspace(job: ImputeJob, afresh: bool = False) -> Workspace:
+    """What a job's steps all read is kept until another job's come, or each step's time would grow with the job."""
+    work = (not afresh and _latest.get(job.work_dir)) or Workspace(job)
+    work.job = job  # each attempt has an `out_dir` of its own
+    _latest.clear()
+    _latest[job.work_dir] = work
+    return work
 
 
 def typed_within(chromosome: CohortChromosome, rows: range) -> range:

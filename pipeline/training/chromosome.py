@@ -21,6 +21,8 @@ from models_store.manifests import ChromosomeManifest
 from models_store.panels import ALT_FILE, ARRAYS_FILE, MISSING_FILE, VARIANTS_FILE
 from pipeline.training.completion import alt_bits, completed_calls, missing_bits, windows
 
+_BATCH_ROWS = 1 << 15  # a job reads the sites a batch at a time
+
 
 @dataclass(frozen=True, eq=False)
 class Survey:
@@ -88,7 +90,7 @@ def write_chromosome(
     alt, known, scoring_alt, scoring_known = survey.counts
     variants = source.read.typed.select(*VARIANT_SCHEMA).with_columns(cm=cm, frequency=_share(alt, known))
     with (folder / VARIANTS_FILE).open("wb") as file:
-        variants.rechunk().write_ipc(file, compression="uncompressed")
+        variants.rechunk().write_ipc(file, compression="uncompressed", record_batch_size=_BATCH_ROWS)
     copies = source.read.ploidy.copies[np.unique(source.read.ploidy.stretch_of(variants["position"].to_numpy()))]
     ploidy = np.where(source.columns >= 0, copies.max(axis=0)[source.columns], 0).astype(np.uint8)
     learning_frequency = _share(alt - scoring_alt, known - scoring_known)

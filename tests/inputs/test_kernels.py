@@ -11,7 +11,8 @@ from numpy.testing import assert_array_equal
 from genofill.calls import ABSENT, ALT, MISSING, N_CODES, REF, encode
 from genofill.chromosomes import find, is_human
 from genofill.harmonise import harmonise, tally
-from genofill.qc.panel_members import _count_twins, _frozen, _panel_prints
+from genofill.mosaic.arrays import read_only
+from genofill.qc.panel_members import _count_twins, _panel_prints
 from genofill.readers import read_genotypes, vcf
 from tests.inputs import formats
 from tests.simulate import simulate, vcf_text, write_vcf
@@ -104,7 +105,7 @@ def test_twins_match_comparing_genotypes():
     population.calls[3::200, 2], population.calls[:, 3] = encode(1, 1), population.calls[:, 2]
     rows = np.arange(0, 700, 7)
     prints = np.zeros((30, 3, 2), np.uint64)
-    _panel_prints(_frozen(population.reference().haplotypes.alt), rows, prints)
+    _panel_prints(read_only(population.reference().haplotypes.alt), rows, prints)
     counts = population.alt_counts[rows]
     expected = ((counts[:, :, None] != counts[:, None, :]).sum(axis=0) <= 1).sum(axis=1)
     assert_array_equal(_count_twins(prints, prints), expected)

@@ -25,7 +25,8 @@ def small_windows(monkeypatch):
     monkeypatch.setattr(completion, "FLANK_ROWS", 100)
 
 
-def test_a_panel_holds_its_reference(tmp_path, small_windows):
+def test_a_panel_holds_its_reference(tmp_path, small_windows, monkeypatch):
+    monkeypatch.setattr("genofill.reference._ROWS_AT_ONCE", 8)
     populations = [simulate(30, 1100, seed, chromosome=name) for seed, name in enumerate(["10", "2"])]
     files = [write_vcf(tmp_path / f"{one.chromosome}.vcf.gz", one) for one in populations]
     (tmp_path / "map").write_text("0 chr2 0\n2000000 chr2 6\n")
@@ -38,7 +39,8 @@ def test_a_panel_holds_its_reference(tmp_path, small_windows):
     for population, cm_per_mb in zip(populations, [1, 3], strict=True):
         reference = panel.reference(population.chromosome)
         np.testing.assert_array_equal(stored_calls(panel, population.chromosome), population.calls)
-        assert reference.variants.drop("cm", "frequency").equals(population.variants)
+        for rows in (range(len(population.calls)), range(3, 9), np.array([7, 2, 2, 11]), np.empty(0, int)):
+            assert reference.variants_at(rows).drop("cm", "frequency").equals(population.variants[np.array(rows)])
         np.testing.assert_allclose(reference.frequency, population.alleles.mean(axis=1), rtol=1e-6)
         np.testing.assert_allclose(np.diff(reference.cm), np.diff(population.variants["position"]) * cm_per_mb / 1e6)
 
