@@ -15,7 +15,7 @@ $(INSTALLED): requirements.txt pyproject.toml client/pyproject.toml
 
 # Numba's cache doesn't notice a change to a file that a kernel only imports, so it is rebuilt whole.
 $(COMPILED): $(INSTALLED) $(KERNELS)
-	@echo "Compiling the kernels, which takes about a minute"
+	@echo "Compiling the kernels, which takes about half a minute"
 	find genofill -name '*.nb[ic]' -delete
 	$(BIN)/python -c "from pipeline.imputation.steps import warm_up; warm_up()"
 	touch $@

@@ -17,7 +17,7 @@ from genofill.mosaic.network import HIDDEN, Network, input_count, to_inputs
 from genofill.simd import LANES
 
 _MISMATCHES = (1e-7, 1e-4, 5e-3, 4e-2, 0.15)
-_HORIZONS, SLOT_COUNTS = (5, 10, 20, 40, 80, 160, 320), (64, 128, 192, 256)
+_HORIZONS, SLOT_COUNTS = (5, 10, 20, 40, 80, 160, 320), (64, 96, 128, 192, 256)
 _N_PASSES = 3
 _SEARCH_SITES, _SITES_OF_OVERHEAD = 1_200_000, 1500  # haplotypes x typed sites for each setting that is tried
 # Slots cost time at each typed site. With a tenth of the sites typed, 64 more must cut the error by 1.4%.

@@ -1,8 +1,9 @@
 """Choose, for each word of a target, the few donors that are worth copying there.
 
-Donors are ranked by their mismatches in the word, plus those on either side, which fade with distance. The best hold
-*slots*, and a donor keeps its slot for as long as it stays among the best, so that the model can follow it. A large
-panel is first narrowed to a pool of the target's PBWT neighbours, block by block.
+Donors are ranked three times, by their mismatches to the left of the word, to its right, and all around it. Mismatches
+fade with distance. Each side has its share of the *slots*, or a large family that matches on one side would take them
+all, just where the target switches to another. A donor keeps its slot for as long as it stays among the best, so that
+the model can follow it. A large panel is first narrowed to a pool of the target's PBWT neighbours, block by block.
 """
 
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill.kernel import kernel
+from genofill.kernel import inlined, kernel
 from genofill.mosaic.arrays import aligned, round_up, square_scratch, transpose_rows
 from genofill.mosaic.pbwt import add_neighbours, sort_donors
 from genofill.mosaic.words import WORD, Targets, Words
 from genofill.simd import LANES, SHORT_LANES, count_bits, load, lowest_bit, minimum, scale_down, splat, store, where
+
+Masks = NDArray[np.int64]  # a bit for each donor, a vector's worth in each
 
 FRESH = 1 << WORD  # in a slot's state: its donor is not the one of the word before
 
@@ -25,8 +28,11 @@ _ARRAY_WORD_DIVERSITY = 4.0
 
 _MISMATCH = 512
 _WORST_SIDE = 5 * _MISMATCH  # past this, the target has surely switched donor
-_RANK_BITS = 14
+_TIE_BREAK = 4  # in a side's ranking, for a mismatch in the word itself
+_SIDE_RANK_BITS, _RANK_BITS = 12, 14
 _BARRED = 0xFF00
+_SIDE_SHARES = 0.32, 0.375  # of the slots; any number between them will do, which shortens the search
+_BY_LEFT, _BY_RIGHT, _BY_BOTH, _CARRIED, _RANK_ROWS = range(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +73,12 @@ class Selector:
         self.slots = Slots(aligned(shape, np.int32), aligned(shape, np.uint32))
         if matcher.pooled:
             shape = round_up((_BLOCK_WORDS + 2 * _MARGIN_WORDS) * matcher.stride, SHORT_LANES), _POOL
-            self.pool_words, self.ranks = aligned(shape, np.uint16), aligned(shape, np.uint16)
+            self.pool_words, self.rights = aligned(shape, np.uint16), aligned(shape, np.uint16)
             self.squares = square_scratch(np.uint16)
         else:
-            self.ranks = aligned(matcher.words.shape, np.uint16)
+            self.rights = aligned(matcher.words.shape, np.uint16)
             self.everyone = np.arange(matcher.n_donors, dtype=np.int32)
+        self.ranks = aligned((_RANK_ROWS, self.rights.shape[1]), np.uint16)
 
     def select(self, target: int, barred: range = range(0)) -> Slots:
         """`barred` holds the target's own haplotypes, where they are among the donors."""
@@ -80,80 +87,113 @@ class Selector:
         if matcher.pooled:
             _select_from_pools(
                 matcher.by_donor, matcher.orders, matcher.places[target], matcher.stride, *word_data,
-                barred.start, barred.stop, self.pool_words, self.squares, self.ranks, slots.donors, slots.states,
+                barred.start, barred.stop, self.pool_words, self.squares, self.rights, self.ranks,
+                slots.donors, slots.states,
             )  # fmt: skip
         else:
-            _rank(matcher.words, *word_data, matcher.n_donors, self.ranks)
-            self.ranks[:, barred.start : barred.stop] = _BARRED
-            n_filled = min(slots.donors.shape[1], matcher.n_donors - len(barred))
-            _fill_slots(self.ranks, matcher.words, self.everyone, 0, n_filled, slots.donors, slots.states)
+            _fill_slots(
+                matcher.words, *word_data, self.everyone, barred.start, barred.stop, 0, 0, self.rights, self.ranks,
+                slots.donors, slots.states,
+            )  # fmt: skip
         return slots
 
 
-@kernel
-def _rank(words: Words, alleles: Words, known: Words, fade: Words, n_donors: int, ranks: Words) -> None:
-    """Set ranks[word, donor]; lower is better."""
-    width = (n_donors + SHORT_LANES - 1) // SHORT_LANES * SHORT_LANES
-    side = np.zeros(width, np.uint16)
-    for word in range(len(alleles)):
-        target, mask, kept = alleles[word], known[word], fade[word]
+@inlined
+def _look_right(words: Words, alleles: Words, known: Words, fade: Words, width: int, rights: Words) -> None:
+    """Set rights[word, donor] to the faded mismatches to the right of the word."""
+    for i in range(0, width, SHORT_LANES):
+        store(rights, (len(alleles) - 1, i), 0)
+    for word in range(len(alleles) - 1, 0, -1):
+        target, mask, kept = alleles[word], known[word], fade[word - 1]
         for i in range(0, width, SHORT_LANES):
             here = count_bits((load(words, (word, i)) ^ target) & mask) * _MISMATCH
-            left = scale_down(load(side, (i,)), kept)
-            store(ranks, (word, i), left)
-            store(side, (i,), minimum(left + here, _WORST_SIDE))
-    side[:] = 0
-    for word in range(len(alleles) - 1, -1, -1):
-        target, mask, kept = alleles[word], known[word], fade[word]
-        for i in range(0, width, SHORT_LANES):
-            here = count_bits((load(words, (word, i)) ^ target) & mask) * _MISMATCH
-            left, right = load(ranks, (word, i)), scale_down(load(side, (i,)), kept)
-            # A match may end within the word, and then the mismatches after its end cost no more.
-            store(ranks, (word, i), minimum(left + right + here, minimum(left, right) + _WORST_SIDE))
-            store(side, (i,), minimum(right + here, _WORST_SIDE))
-        for i in range(n_donors, width):
-            ranks[word, i] = _BARRED
+            store(rights, (word - 1, i), scale_down(minimum(load(rights, (word, i)) + here, _WORST_SIDE), kept))
+
+
+@inlined
+def _rank(
+    words: Words, alleles: Words, known: Words, fade: Words, word: int, rights: Words, held: Masks, ranks: Words
+) -> None:
+    """Set the three rows of `ranks`, where lower is better, and carry the mismatches on the left over the word."""
+    target, mask, kept = alleles[word], known[word], fade[word]
+    for v in range(len(held)):
+        i = v * SHORT_LANES
+        here = count_bits((load(words, (word, i)) ^ target) & mask)
+        left, right = scale_down(load(ranks, (_CARRIED, i)), kept), load(rights, (word, i))
+        store(ranks, (_CARRIED, i), minimum(left + here * _MISMATCH, _WORST_SIDE))
+        edge = where(held[v], splat(np.uint16(1)), 2)  # a tie goes to the holder, and 0 stays free
+        store(ranks, (_BY_LEFT, i), left + here * _TIE_BREAK + edge)
+        store(ranks, (_BY_RIGHT, i), right + here * _TIE_BREAK + edge)
+        store(ranks, (_BY_BOTH, i), left + right + here * _MISMATCH + edge)
+
+
+@inlined
+def _take_best(ranks: Words, row: int, fewest: int, most: int, best: Masks) -> None:
+    """Add the row's best donors to `best`: any number from `fewest` to `most`, whichever is found first."""
+    limit, n_better = 0, 0
+    for bit in range((_RANK_BITS if row == _BY_BOTH else _SIDE_RANK_BITS) - 1, -1, -1):
+        count, trial = 0, splat(np.uint16(limit | 1 << bit))
+        for v in range(len(best)):
+            count += count_bits(load(ranks, (row, v * SHORT_LANES)) < trial)
+        if count <= most:
+            limit, n_better = limit | 1 << bit, count
+            if count >= fewest:
+                break
+    for v in range(len(best)):
+        rank = load(ranks, (row, v * SHORT_LANES))
+        better = rank < limit
+        tied = (rank < limit + 1) & ~better
+        while n_better < fewest and tied:
+            better |= tied & -tied
+            tied &= tied - 1
+            n_better += 1
+        best[v] |= better
 
 
 @kernel
 def _fill_slots(
-    ranks: Words,
     words: Words,
+    alleles: Words,
+    known: Words,
+    fade: Words,
     pool: NDArray[np.int32],
+    first_barred: int,
+    stop_barred: int,
+    skip: int,
     n_held: int,
-    n_filled: int,
+    rights: Words,
+    ranks: Words,
     donors: NDArray[np.int32],
     states: NDArray[np.uint32],
 ) -> None:
-    """Give the slots of each word to its best-ranked donors. The pool's first `n_held` begin in slots 0, 1, ..."""
+    """Give out the slots of each word from `skip` on. The pool's first `n_held` begin in slots 0, 1, ..."""
     n_vectors = (len(pool) + SHORT_LANES - 1) // SHORT_LANES
+    n_filled = min(donors.shape[1], len(pool) - (stop_barred - first_barred))
+    fewest, most = int(n_filled * _SIDE_SHARES[0]), int(n_filled * _SIDE_SHARES[1])
     held, best = np.zeros(n_vectors, np.int64), np.zeros(n_vectors, np.int64)
     slot_of, holder = np.arange(len(pool)), np.arange(donors.shape[1])
     free = np.arange(donors.shape[1])
     for i in range(n_held):
         held[i // SHORT_LANES] |= 1 << i % SHORT_LANES
     n_free = n_filled - n_held
+    _look_right(words, alleles, known, fade, n_vectors * SHORT_LANES, rights)
+    ranks[_CARRIED] = 0
+    for word in range(skip):
+        _rank(words, alleles, known, fade, word, rights, held, ranks)
     for word in range(len(donors)):
-        for v in range(n_vectors):  # a tie goes to the holder
-            rank = load(ranks, (word, v * SHORT_LANES))
-            store(ranks, (word, v * SHORT_LANES), where(held[v], rank, rank + 1))
-        limit, n_better = 0, 0
-        for bit in range(_RANK_BITS - 1, -1, -1):
-            count, trial = 0, splat(np.uint16(limit | 1 << bit))
-            for v in range(n_vectors):
-                count += count_bits(load(ranks, (word, v * SHORT_LANES)) < trial)
-            if count <= n_filled:
-                limit, n_better = limit | 1 << bit, count
-                if count == n_filled:
-                    break
+        _rank(words, alleles, known, fade, skip + word, rights, held, ranks)
+        for row in range(_CARRIED):
+            for i in range(first_barred, stop_barred):
+                ranks[row, i] = _BARRED
+            for i in range(len(pool), n_vectors * SHORT_LANES):
+                ranks[row, i] = _BARRED
+        best[:] = 0
+        for row in (_BY_LEFT, _BY_RIGHT):
+            _take_best(ranks, row, fewest, most, best)
         for v in range(n_vectors):
-            rank = load(ranks, (word, v * SHORT_LANES))
-            best[v] = rank < limit
-            tied = (rank < limit + 1) & ~best[v]
-            while n_better < n_filled and tied:
-                best[v] |= tied & -tied
-                tied &= tied - 1
-                n_better += 1
+            store(ranks, (_BY_BOTH, v * SHORT_LANES), where(~best[v], load(ranks, (_BY_BOTH, v * SHORT_LANES)), 0))
+        _take_best(ranks, _BY_BOTH, n_filled, n_filled, best)
+        for v in range(n_vectors):
             leaving = held[v] & ~best[v]
             while leaving:
                 free[n_free] = slot_of[v * SHORT_LANES + lowest_bit(leaving)]
@@ -170,7 +210,7 @@ def _fill_slots(
                 arriving &= arriving - 1
         for slot in range(n_filled):
             member = np.uint64(holder[slot])  # unsigned, or Numba checks each use for a negative index
-            donors[word, slot], states[word, slot] = pool[member], words[word, member]
+            donors[word, slot], states[word, slot] = pool[member], words[skip + word, member]
         for i in range(n_fresh):
             states[word, free[i]] |= FRESH
         for slot in range(n_filled, donors.shape[1]):  # a panel of a few samples repeats them
@@ -190,6 +230,7 @@ def _select_from_pools(
     stop_barred: int,
     pool_words: Words,
     squares: Words,
+    rights: Words,
     ranks: Words,
     donors: NDArray[np.int32],
     states: NDArray[np.uint32],
@@ -216,8 +257,7 @@ def _select_from_pools(
             taken[pool[i]] = False
         padded = pool[: (size + SHORT_LANES - 1) // SHORT_LANES * SHORT_LANES]
         transpose_rows(by_donor, padded, low, high, pool_words, squares)
-        _rank(pool_words, alleles[low:high], known[low:high], fade[low:high], size, ranks)
-        skip = start - low
         _fill_slots(
-            ranks[skip:], pool_words[skip:], pool[:size], n_held, n_slots, donors[start:stop], states[start:stop]
-        )
+            pool_words, alleles[low:high], known[low:high], fade[low:high], pool[:size], 0, 0, start - low, n_held,
+            rights, ranks, donors[start:stop], states[start:stop],
+        )  # fmt: skip

@@ -13,7 +13,7 @@ from genofill.reference import Reference
 __all__ = ["impute_phasings", "phase", "swap", "switches"]
 
 # Each turn's slots, and the number of its draws that are kept.
-_TURNS = ((128, 0), (64, 0), (64, 0), (128, 1), (192, 2))
+_TURNS = ((96, 0), (64, 0), (64, 0), (64, 1), (96, 2))
 
 
 def phase(reference: Reference, rows: NDArray[np.int32], calls: Calls) -> NDArray[np.uint8]:

@@ -12,7 +12,7 @@ from genofill.phasing.paths import MOST_PATTERNS, TRAIL_ROWS, draw_paths, forwar
 
 _PATHS, _HAPLOID_PATHS = 9, 5
 _MISMATCH = 1e-3
-_DONORS_PER_HORIZON, _HORIZONS = 128, (25, 200)  # a larger panel has longer matches
+_HORIZON = 30
 _SWITCHES_PER_STEP = 0.06  # sites are taken several at a step while a switch among them stays this unlikely
 
 
@@ -41,7 +41,7 @@ class Sampler:
         """Each of a sample's haplotypes fills half of the slots, unless both would choose the same donors: if it is
         `haploid`, or has only its homozygous calls to go by because it isn't `ordered` yet."""
         sides, n_slots = 2 if ordered and not haploid else 1, n_slots // 2 if haploid else n_slots
-        horizon = np.clip(matcher.n_donors / _DONORS_PER_HORIZON, *_HORIZONS) * (1 if ordered else 2)
+        horizon = _HORIZON * (1 if ordered else 2)
         self.selector, self.sides, self.cm = Selector(matcher, n_slots // sides, horizon), sides, cm
         n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
         self.states = aligned((n_words, n_slots), np.uint32)

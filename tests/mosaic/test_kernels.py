@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from genofill.calls import ALT, MISSING, haplotype_alleles
+from genofill.calls import ALT, MISSING, encode, haplotype_alleles
 from genofill.model import Window
 from genofill.mosaic import selection
 from genofill.mosaic.arrays import aligned, square_scratch, transpose_rows
@@ -64,7 +64,7 @@ def test_neighbours_come_nearest_first_and_once():
 
 
 def ranks_by_definition(donors, target, fade):
-    """donors is (donors, words, 16) and target (words, 16), MISSING where unknown."""
+    """Return (left, right and both; donors; words). donors is (donors, words, 16) and target (words, 16)."""
     here, cap = 512 * ((donors != target) & (target < MISSING)).sum(axis=2), 5 * 512
     sides = np.zeros((2, *here.shape), int)
     for side, order in zip(sides, (range(len(fade)), range(len(fade))[::-1]), strict=True):
@@ -72,7 +72,7 @@ def ranks_by_definition(donors, target, fade):
         for word in order:
             side[:, word] = carried * int(fade[word]) >> 16
             carried = np.minimum(side[:, word] + here[:, word], cap)
-    return np.minimum(sides.sum(axis=0) + here, sides.min(axis=0) + cap)
+    return np.stack([*(sides + here // 128), sides.sum(axis=0) + here])
 
 
 def selector_for(reference, targets, n_slots):
@@ -88,12 +88,28 @@ def test_slots_hold_the_best_ranked_donors():
     for target, alleles in enumerate(targets.alleles.T):
         slots = selector.select(target, barred=range(8, 10))
         ranks = ranks_by_definition(donors, alleles.reshape(10, 16), selector.fade)
-        ranks[8:10] = 10**6
+        ranks[:, 8:10] = 10**6
         for word, chosen in enumerate(slots.donors):
             assert len(set(chosen)) == 32
-            assert ranks[chosen, word].max() <= np.delete(ranks[:, word], chosen).min() + 1  # the holder's edge
+            inside, outside = ranks[:, chosen, word], np.delete(ranks[..., word], chosen, axis=1).min(axis=1)
+            is_ahead = inside <= outside[:, None] + 1  # the holder's edge
+            assert is_ahead[:2].sum(axis=1).min() >= 10
+            side_limits = np.sort(ranks[:2, :, word])[:, 11, None] + 1
+            assert (is_ahead[2] | (inside[:2] <= side_limits).any(axis=0)).all()
             assert_array_equal(to_bits(slots.states[word, :, None].astype(np.uint16), 16), donors[chosen, word])
         assert_array_equal(slots.states[1:] >= FRESH, slots.donors[1:] != slots.donors[:-1])
+
+
+def test_a_large_family_on_one_side_leaves_slots_for_the_other():
+    """The target follows a family of 100 to the middle, and then a lone donor that it resembles less closely."""
+    reference, targets = simulate(101, 160, seed=3).split(1)
+    rng = np.random.default_rng(0)
+    alleles, target = rng.integers(2, size=(160, 200)), rng.integers(2, size=160)
+    alleles[:80, :100], alleles[72:128, 150] = target[:80, None], target[72:128]
+    reference.calls[:], targets.calls[:, 0] = encode(alleles[:, 0::2], alleles[:, 1::2]), encode(target, target)
+    chosen = selector_for(reference, targets, 32).select(0).donors[4]
+    assert 150 in chosen
+    assert (chosen < 100).sum() >= 10
 
 
 def test_pools_find_the_donors_that_a_target_copies(monkeypatch):
