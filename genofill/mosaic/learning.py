@@ -22,6 +22,7 @@ _N_PASSES = 3
 _SEARCH_SITES, _SITES_OF_OVERHEAD = 1_200_000, 1500  # haplotypes x typed sites for each setting that is tried
 # Slots cost time at each typed site. With a tenth of the sites typed, 64 more must cut the error by 1.4%.
 _PRICE_OF_SLOT, _HIGHEST_TYPED_SHARE = 2.2e-3, 0.12
+_SPARSE, _FEWEST_SPARSE_SLOTS = 0.03, 128  # there, slots cost so little that the search's noise would decide
 _FEWEST_TO_FIT, _FEWEST_FOR_NETWORK = 100, 6000  # cells
 _DOUBT = 10  # in squared errors: with little evidence, passes must blend well at nearly equal weights
 _SCHEDULE = ((1e-2, 6), (2e-3, 4), (3e-4, 2))  # learning rate and epochs
@@ -103,7 +104,8 @@ def learn_passes(
     chosen = sets[np.argmin(_blended_error(on_grid[sets[:, :, None], sets[:, None, :]]))]
     passes = replace(grid, switch_rate=rates[chosen], mismatch=mismatches[chosen])
     passes = min((replace(passes, horizon=horizon) for horizon in _HORIZONS), key=error)
-    sizes = [replace(passes, n_slots=n_slots) for n_slots in SLOT_COUNTS]
+    fewest = _FEWEST_SPARSE_SLOTS if typed_share < _SPARSE else 0
+    sizes = [replace(passes, n_slots=n_slots) for n_slots in SLOT_COUNTS if n_slots >= fewest]
     return min(sizes, key=lambda sized: error(sized) * np.exp(price_of_slot * typed_share * sized.n_slots))
 
 
