@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 from benchmarks.results import CaseResult, Results
 
-FOLDERS = ("chr20-eur", "chr22-world", "rice-no-panel", "large")  # elsewhere, only a whole result is promised
+WHOLE = "genotypes unanswered or changed"
+# In any other folder, only a whole result is promised.
+FOLDERS = ("chr20-eur", "chr22-world", "rice-no-panel", "large", "chr20-whole")
+WITHOUT_MAP = ("chr20-whole",)
 MSE = {
     "chr20-eur/array": 0.0068,
     "chr20-eur/array-sparse": 0.0137,
@@ -40,10 +43,12 @@ def checks(results: Results) -> Iterator[Check]:
             yield Check(name, "jobs that failed", 1, 0)
             continue
         if scores := result.warm.scores:
-            yield Check(name, "genotypes unanswered or changed", scores.unanswered + scores.changed, 0)
-        if name.partition("/")[0] not in FOLDERS:
+            yield Check(name, WHOLE, scores.unanswered + scores.changed, 0)
+        if (folder := name.partition("/")[0]) not in FOLDERS:
             continue
         base, _, variation = name.partition("+")
+        if folder in WITHOUT_MAP and not variation:
+            variation = "no-map"
         limits = [*_accuracy(name, variation, result), *_speed(name, variation, result)]
         if (plain := results.cases.get(base)) and plain.warm.seconds and plain.cold.peak_mb:
             limits += _scaling(variation, result, plain)

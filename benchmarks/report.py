@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter
 
-from benchmarks.floors import checks
+from benchmarks.floors import WHOLE, checks
 from benchmarks.results import CaseResult, Measured, Results
 from benchmarks.scores import Scores
 from benchmarks.tools import PEERS
@@ -39,7 +39,7 @@ def write_report(results: Results, work: Path, docs: Path | None) -> str:
 
 def _sections(results: Results) -> Iterator[str]:
     yield f"Measured on {results.day}, with {results.machine}."
-    cases = results.cases.items()
+    cases = sorted(results.cases.items())
     if cases:
         yield "### Time and memory"
         yield (
@@ -71,7 +71,11 @@ def _sections(results: Results) -> Iterator[str]:
             (_accuracy_row(name, scores, bins) for name, scores in scored),
         )
     if floors := list(checks(results)):
-        yield f"### Floors\n\n{sum(check.met for check in floors)} of {len(floors)} are met."
+        shown = sorted((one for one in floors if not (one.what == WHOLE and one.met)), key=lambda one: one.met)
+        yield (
+            f"### Floors\n\n{sum(check.met for check in shown)} of {len(shown)} are met. Besides, "
+            f"{len(floors) - len(shown)} of the {len(scored)} scored results have no {WHOLE}."
+        )
         rows = (
             [
                 one.case,
@@ -80,7 +84,7 @@ def _sections(results: Results) -> Iterator[str]:
                 f"{'≥' if one.at_least else '≤'} {_number(one.limit)}",
                 "met" if one.met else "**missed**",
             ]
-            for one in floors
+            for one in shown
         )
         yield _table(["Case", "Floor", "Measured", "Limit", "Result"], rows)
     if results.features:
@@ -155,7 +159,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def _plot(results: Results, path: Path) -> bool:
     shown = {
         name: {"genofill": result.warm, **result.finished_peers}
-        for name, result in results.cases.items()
+        for name, result in sorted(results.cases.items())
         if "+" not in name and result.warm.scores and "beagle" in result.finished_peers
     }
     if not shown:
