@@ -5,7 +5,7 @@ import fcntl
 import os
 from email.utils import formatdate
 from functools import partial
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated, BinaryIO
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
@@ -123,11 +123,14 @@ async def override_method(
     server: Server,
     caller: SignedIn,
     upload_id: str,
-    x_http_method_override: Annotated[Literal["PATCH", "DELETE"], Header()],
+    x_http_method_override: Annotated[str, Header()] = "",
     upload_offset: Size = 0,
 ) -> Response:
     """tus demands this, for clients and proxies that can't send those methods."""
     if x_http_method_override == "PATCH":
         return await append_to_upload(request, server, caller, upload_id, upload_offset)
+    if x_http_method_override != "DELETE":
+        await run_in_threadpool(_own_upload, server, caller, upload_id)
+        raise InputError("Send the bytes with PATCH, or add the header X-HTTP-Method-Override: PATCH.")
     await run_in_threadpool(delete_upload, server, caller, upload_id)
     return _reply(204)
