@@ -19,7 +19,6 @@ from genofill.mosaic.words import WORD, Targets, Words, to_bits
 from genofill.phasing.ordering import conform, consensus, observed_in_order
 from genofill.phasing.sampler import Sampler
 from genofill.simd import SHORT_LANES
-from genofill.threads import thread_count, thread_map
 
 _UNFINISHED = (np.arange(N_CODES) >= UNPHASED) | (KNOWN_COUNT < PLOIDY)
 _FEWEST_PROBES, _MOST_PROBES, _PROBE_ROUNDS = 2, 8, 3
@@ -82,20 +81,18 @@ class Phaser:
         gap = mean_gap(self.cm)
         rate = self.switch_rate or _FIRST_SWITCHES / gap
         matcher = Matcher(donors, n_donors, self.maf, Targets(alleles, known))
-        samplers = [Sampler(matcher, self.cm, n_slots, rate) for _ in range(min(thread_count(), len(firsts)))]
 
-        def count_switches(seed: int, thread: int) -> int:
-            sampler, n_switches = samplers[thread], 0
-            sampler.set_rate(rate)
-            for probe in range(thread, len(firsts), len(samplers)):
+        def count_switches(rate: float, seed: int, probes: range) -> tuple[int, float]:
+            """Return the switches drawn for these probes, and the number that the rate expects of one."""
+            sampler, n_switches = Sampler(matcher, self.cm, n_slots, rate), 0
+            for probe in probes:
                 sampler.select(probe, range(firsts[probe], firsts[probe] + 2))
                 n_switches += sampler.draw(calls[probe], seed)
-            return n_switches
+            return n_switches, float(sampler.switch[1:-1].sum()) * 2 * len(sampler.paths)
 
         for round_ in range(_PROBE_ROUNDS):
-            n_switches = sum(thread_map(partial(count_switches, round_), range(len(samplers))))
-            expected = float(samplers[0].switch[1:-1].sum()) * 2 * len(samplers[0].paths) * len(firsts)
-            rate = min(rate * (n_switches + 1) / (expected + 1), _MOST_SWITCHES / gap)
+            drawn, expected = zip(*in_shares(partial(count_switches, rate, round_), len(firsts)), strict=True)
+            rate = min(rate * (sum(drawn) + 1) / (expected[0] * len(firsts) + 1), _MOST_SWITCHES / gap)
         self.switch_rate = rate
 
     def improve(self, n_slots: int, n_draws: int = 0, fill: bool = False) -> list[Calls]:

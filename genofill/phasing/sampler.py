@@ -42,7 +42,7 @@ class Sampler:
         `haploid`, or has only its homozygous calls to go by because it isn't `ordered` yet."""
         sides, n_slots = 2 if ordered and not haploid else 1, n_slots // 2 if haploid else n_slots
         horizon = _HORIZON * (1 if ordered else 2)
-        self.selector, self.sides, self.cm = Selector(matcher, n_slots // sides, horizon), sides, cm
+        self.selector, self.sides = Selector(matcher, n_slots // sides, horizon), sides
         n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
         self.states = aligned((n_words, n_slots), np.uint32)
         self.space = (
@@ -52,13 +52,9 @@ class Sampler:
             np.empty(len(cm), np.float32),
         )
         self.paths = np.empty((_HAPLOID_PATHS if haploid else _PATHS, len(cm)), np.uint8)
-        self.set_rate(rate)
-
-    def set_rate(self, rate: float) -> None:
-        """In switches per cM."""
-        per_site = rate * mean_gap(self.cm)
+        per_site = rate * mean_gap(cm)  # `rate` is in switches per cM
         self.stride = next((sites for sites in (4, 2) if sites * per_site <= _SWITCHES_PER_STEP), 1)
-        self.switch = switch_chances(self.cm.reshape(-1, self.stride).mean(axis=1), [rate]).ravel()
+        self.switch = switch_chances(cm.reshape(-1, self.stride).mean(axis=1), [rate]).ravel()
 
     def select(self, sample: int, barred: range) -> None:
         for side, half in enumerate(np.hsplit(self.states, self.sides)):

@@ -38,7 +38,7 @@ PLAN_FILE, CHECKED_FILE, SITE_CHECKS_FILE = "plan.json", "checked.json", "site-c
 @dataclass(eq=False)
 class Workspace:
     job: ImputeJob
-    turned: dict[int, NDArray[np.bool_]] = field(default_factory=dict)  # by region: see `read_first_pass`
+    turned: dict[int, NDArray[np.bool_]] = field(default_factory=dict)  # by region: see first_pass.py
 
     @property
     def prepared(self) -> Path:
