@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 COMPILED := .venv/compiled
-KERNELS := $(shell grep -rlE '^@(kernel|inlined|intrinsic)' --include='*.py' genofill) genofill/calls.py genofill/reference.py
+KERNELS := $(shell grep -rlE '^@(kernel|inlined|intrinsic)' --include='*.py' genofill_core) genofill_core/data/calls.py genofill_core/data/reference.py
 
 .PHONY: install demo test lint bench lock
 
@@ -16,8 +16,8 @@ $(INSTALLED): requirements.txt pyproject.toml client/pyproject.toml
 # Numba's cache doesn't notice a change to a file that a kernel only imports, so it is rebuilt whole.
 $(COMPILED): $(INSTALLED) $(KERNELS)
 	@echo "Compiling the kernels, which takes about half a minute"
-	find genofill -name '*.nb[ic]' -delete
-	$(BIN)/python -c "from pipeline.imputation.steps import warm_up; warm_up()"
+	find genofill_core -name '*.nb[ic]' -delete
+	$(BIN)/python -c "from genofill.imputation.steps import warm_up; warm_up()"
 	touch $@
 
 demo: install

@@ -14,7 +14,7 @@ from benchmarks.report import write_report
 from benchmarks.results import Measured, Results
 from benchmarks.simulate import SIZES, simulate_case
 from benchmarks.tools import PEERS, installed_peers
-from pipeline.example import EXAMPLE_FOLDER
+from genofill.example import EXAMPLE_FOLDER
 
 _PARTS = ("prepare", "compare", "features", "list", "report")
 _FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

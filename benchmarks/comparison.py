@@ -10,7 +10,7 @@ from benchmarks import tools
 from benchmarks.cases import Case
 from benchmarks.results import CaseResult, Measured, Results
 from benchmarks.scores import Judge
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

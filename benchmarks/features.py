@@ -22,11 +22,11 @@ from benchmarks import browser, tools
 from benchmarks.feature_inputs import Inputs, write_inputs
 from benchmarks.results import FeatureResult, Measured
 from benchmarks.simulate import Size
-from genofill.errors import InputError
+from genofill.quality import QUALITY_FILE, REPORT_FILE, Quality
+from genofill.report import write_report
+from genofill_core.errors import InputError
 from jobs_store.store import open_store
 from jobs_store.tables import jobs
-from pipeline.quality import QUALITY_FILE, REPORT_FILE, Quality
-from pipeline.report import write_report
 
 SIZE = Size(reference=1000, targets=2000, bases=2_000_000, seed=2)
 _NEURAL_REGION = "20:1-200000"  # STICI and SCDA are trained briefly, and only here: this measures time, not accuracy

@@ -12,18 +12,18 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from app.cli.options import settings_option
-from genofill.neural import losses
-from genofill.neural.encoder import Encoder
-from genofill.neural.examples import Batch
-from genofill.neural.frame import Frame
-from genofill.neural.hardware import device
-from genofill.neural.layers import keras
-from genofill.neural.linear import Shrinkage
-from genofill.neural.network import build
-from genofill.neural.options import design
-from genofill.neural.tracks import UNKNOWN, class_count
-from genofill.neural.trainer import Trainer
-from genofill.reference import Reference
+from genofill_core.data.reference import Reference
+from genofill_core.neural import losses
+from genofill_core.neural.encoder import Encoder
+from genofill_core.neural.examples import Batch
+from genofill_core.neural.frame import Frame
+from genofill_core.neural.hardware import device
+from genofill_core.neural.layers import keras
+from genofill_core.neural.linear import Shrinkage
+from genofill_core.neural.network import build
+from genofill_core.neural.options import design
+from genofill_core.neural.tracks import UNKNOWN, class_count
+from genofill_core.neural.trainer import Trainer
 
 
 def seconds_of(work, repeats):
@@ -59,7 +59,7 @@ def main(names, haplotypes, repeats, settings):
 def measure(plan, haplotypes, repeats):
     rng, classes = np.random.default_rng(0), class_count(plan.unphased)
     haplotypes = max(1, haplotypes // plan.batch) * plan.batch
-    encoder, body = random_encoder(plan, rng), importlib.import_module(f"genofill.{plan.architecture}").body
+    encoder, body = random_encoder(plan, rng), importlib.import_module(f"genofill_core.neural.{plan.architecture}").body
     length = encoder.frame.length
     tracks = rng.integers(classes, size=(haplotypes, plan.rows_per_model), dtype=np.int8)
     array = np.where(rng.random(plan.rows_per_model) < 0.9, np.int8(UNKNOWN), tracks)

@@ -11,7 +11,7 @@ import psutil
 from pydantic import BaseModel, Field
 
 from benchmarks.scores import Scores
-from genofill.threads import thread_count
+from genofill_core.compiled.threads import thread_count
 
 
 class Measured(BaseModel):

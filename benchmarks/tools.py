@@ -16,8 +16,8 @@ import httpx
 from app.cli.local_server import GENOFILL, download, run_job
 from benchmarks.cases import Case
 from benchmarks.vcf_text import read_lines
-from genofill.bins import DEFAULT_BINS
-from genofill.threads import thread_count
+from genofill_core.compiled.threads import thread_count
+from genofill_core.models.bins import DEFAULT_BINS
 
 BEAGLE_JAR = Path(os.environ.get("BEAGLE_JAR", "/usr/share/beagle/beagle.jar"))
 PEERS = ("beagle", "minimac4")

@@ -11,7 +11,7 @@ import pydantic_core
 from filelock import FileLock
 from sqlalchemy import Connection, Select, create_engine, event, func, inspect, make_url, select
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store.settings import Settings
 from jobs_store.tables import Record
 

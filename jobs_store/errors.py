@@ -1,6 +1,6 @@
 """Requests that the store turns down. Each message is for the user."""
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 
 
 class NotFound(InputError):

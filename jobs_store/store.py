@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from sqlalchemy.exc import ArgumentError, OperationalError
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store.bell import Bell
 from jobs_store.database import Database
 from jobs_store.logs import configure_logs

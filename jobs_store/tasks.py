@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
+from genofill.spec import Step
 from jobs_store import jobs as job_changes
 from jobs_store import workers
 from jobs_store.jobs import FINISH_SHARE, PREPARE_SHARE, task_row
 from jobs_store.tables import Record, jobs, tasks, users
 from jobs_store.users import quota
 from jobs_store.vocabulary import JobState, Queue, TaskKind, TaskState
-from pipeline.spec import Step
 
 MAX_CRASHES = 3
 

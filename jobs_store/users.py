@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, cast, delete, func, insert, select, update
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store.errors import Conflict, NotFound, TooLarge
 from jobs_store.settings import GB
 from jobs_store.tables import Record, jobs, policy, restricted_panels, uploads, users

@@ -16,9 +16,9 @@ import polars as pl
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
-from genofill.errors import InputError
-from genofill.genotypes import VARIANT_SCHEMA
-from genofill.model import KERAS_ARCHITECTURES
+from genofill_core.data.genotypes import VARIANT_SCHEMA
+from genofill_core.errors import InputError
+from genofill_core.models.contract import KERAS_ARCHITECTURES
 from models_store.bundles import (
     MANIFEST_FILE,
     SCORES_FILE,

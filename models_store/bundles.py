@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from models_store.files import checksums_in, draft_folder, link_or_copy, publish
 from models_store.manifests import ModelManifest
 from models_store.panels import Panel

@@ -9,9 +9,9 @@ from itertools import groupby, pairwise
 
 from pydantic import BaseModel
 
-from genofill.bins import DEFAULT_BINS, MissingRateBin
-from genofill.errors import InputError
-from genofill.model import KERAS_ARCHITECTURES
+from genofill_core.errors import InputError
+from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
+from genofill_core.models.contract import KERAS_ARCHITECTURES
 from models_store.bundles import Bundle, list_bundles, require_models, retired_ids
 from models_store.panels import Panel
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from models_store.manifests import Checksums
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from genofill.calls import CERTAIN, Dosages
-from genofill.model import KERAS_ARCHITECTURES, Model, Trained, Window, architecture
-from genofill.reference import Reference
+from genofill_core.data.calls import CERTAIN, Dosages
+from genofill_core.data.reference import Reference
+from genofill_core.models.contract import KERAS_ARCHITECTURES, Model, Trained, Window, architecture
 from models_store.bundles import WEIGHTS_FILE, Bundle, get_bundle
 from models_store.choice import FREQUENCIES, Choice
 from models_store.files import verify

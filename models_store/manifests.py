@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
-from genofill.bins import DEFAULT_BINS, MissingRateBin
-from genofill.errors import InputError
+from genofill_core.errors import InputError
+from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
 
 ArchitectureName = Literal["mosaic", "stici", "scda"]
 Checksums = dict[str, Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]  # file name: SHA-256

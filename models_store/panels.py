@@ -20,8 +20,8 @@ from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from genofill.errors import InputError
-from genofill.reference import NUMBER_COLUMNS, TILE_ROWS, Haplotypes, Reference, Tiles
+from genofill_core.data.reference import NUMBER_COLUMNS, TILE_ROWS, Haplotypes, Reference, Tiles
+from genofill_core.errors import InputError
 from models_store.manifests import ChromosomeManifest, PanelManifest, Samples, check_panel_name, read_document
 
 PANEL_FILE, SAMPLES_FILE = "panel.json", "samples.json"

@@ -11,7 +11,7 @@ from tests.service.servers import Server
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One server with a worker and the example panel. Tests share it, so each uses users of its own."""
-    from pipeline.example import install_example
+    from genofill.example import install_example
 
     with closing(Server(tmp_path_factory.mktemp("server"))) as running:
         install_example(running.store.files.panels)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from genofill.calls import ABSENT, MISSING, N_CODES, UNPHASED, encode, haplotype_alleles, hide
-from genofill.genotypes import VARIANT_SCHEMA
-from genofill.reference import Haplotypes, Reference, pack
+from genofill_core.data.calls import ABSENT, MISSING, N_CODES, UNPHASED, encode, haplotype_alleles, hide
+from genofill_core.data.genotypes import VARIANT_SCHEMA
+from genofill_core.data.reference import Haplotypes, Reference, pack
 
 # No A/T or C/G pair, so that only the tests that ask for one meet an ambiguous strand.
 PLAIN_PAIRS = ["AC", "AG", "CA", "CT", "GA", "GT", "TC", "TG"]
@@ -27,7 +27,7 @@ class Population:
     chromosome: str
     variants: pl.DataFrame  # VARIANT_SCHEMA
     samples: list[str]
-    calls: np.ndarray  # (sites, samples), as in genofill.calls
+    calls: np.ndarray  # (sites, samples), as in genofill_core.data.calls
 
     @property
     def alleles(self):

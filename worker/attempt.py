@@ -7,13 +7,13 @@ import structlog
 from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
-from genofill.progress import Progress
+from genofill.spec import ImputeJob, ImputeOptions, InputFile
+from genofill.training.spec import TrainJob, TrainOptions
+from genofill_core.progress import Progress
 from jobs_store import jobs, tasks
 from jobs_store.settings import GB
 from jobs_store.store import Store
 from jobs_store.vocabulary import JobState, TaskKind
-from pipeline.spec import ImputeJob, ImputeOptions, InputFile
-from pipeline.training.spec import TrainJob, TrainOptions
 from worker.child import Child, ChildDied
 from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
 

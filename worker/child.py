@@ -9,7 +9,7 @@ from multiprocessing import Pipe
 
 import psutil
 
-from genofill.progress import Progress
+from genofill_core.progress import Progress
 from worker.messages import Order, Outcome
 
 

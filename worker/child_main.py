@@ -10,14 +10,14 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from genofill.errors import InputError
-from genofill.progress import Progress, Report
+from genofill.imputation import steps
+from genofill.spec import ImputeJob
+from genofill.training import train
+from genofill.training.spec import TrainJob
+from genofill_core.errors import InputError
+from genofill_core.progress import Progress, Report
 from jobs_store.storage import flush
 from jobs_store.vocabulary import TaskKind
-from pipeline.imputation import steps
-from pipeline.spec import ImputeJob
-from pipeline.training import train
-from pipeline.training.spec import TrainJob
 from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
 from worker.results import collect
 

@@ -16,8 +16,8 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from sqlalchemy.exc import OperationalError
 
-from genofill.errors import InputError
-from genofill.neural.hardware import device
+from genofill_core.errors import InputError
+from genofill_core.neural.hardware import device
 from jobs_store.store import Store
 from jobs_store.vocabulary import Queue
 from jobs_store.workers import WorkerProfile, alive

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from genofill.spec import ImputeJob, Step
+from genofill.training.spec import TrainJob
 from jobs_store.jobs import NO_RESULT, Result
 from jobs_store.vocabulary import TaskKind
-from pipeline.spec import ImputeJob, Step
-from pipeline.training.spec import TrainJob
 
 DISK_FULL = "The server's disk filled up during the job. Delete jobs that you no longer need, then submit it again."
 OUT_OF_MEMORY = (

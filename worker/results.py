@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from genofill.quality import QUALITY_FILE, Quality
 from jobs_store.jobs import NO_RESULT, Result
 from jobs_store.storage import flush
 from models_store.files import sha256_of
-from pipeline.quality import QUALITY_FILE, Quality
 
 
 def collect(folder: Path, quality: Quality | None = None) -> Result:

@@ -15,7 +15,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store.errors import TooLarge
 
 MAX_FILES = 1000

@@ -17,7 +17,7 @@ from starlette.concurrency import run_in_threadpool
 from app.api.context import Caller
 from app.api.forms import MAX_FILES, Form, declared_size, read_form
 from app.api.problems import describe_invalid
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store import job_queries, jobs, uploads
 from jobs_store.errors import Conflict, TooLarge
 from jobs_store.store import Store

@@ -12,7 +12,7 @@ from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
 from app.api.schemas import Problem
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store.errors import Conflict, DiskLow, NotFound, TooLarge, TooManyAttempts
 from jobs_store.passwords import WINDOW_SECONDS
 

@@ -6,7 +6,7 @@ import socket
 import uvicorn
 
 from app.api.application import create_app
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store.store import Store
 
 

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import click
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 
 # A command's module keeps heavy imports inside its functions, because --help imports them all.
 COMMANDS = (

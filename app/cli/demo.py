@@ -12,7 +12,7 @@ from app.cli.options import data_dir_option
 from app.cli.tables import echo_table
 
 if TYPE_CHECKING:
-    from genofill.evaluation.scores import Scores
+    from genofill_core.evaluation.scores import Scores
 
 _REQUESTS = ("auto", "mosaic", "stici", "scda")
 _USER = "demo"
@@ -23,9 +23,9 @@ _USER = "demo"
 def command(data_dir: Path) -> None:
     """Impute the example through a real server, and measure the result against the truth."""
     from app.cli.local_server import download, local_server, run_job
+    from genofill.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
+    from genofill.quality import QUALITY_FILE, REPORT_FILE, Quality
     from models_store.panels import panels_dir_in
-    from pipeline.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
-    from pipeline.quality import QUALITY_FILE, REPORT_FILE, Quality
 
     panel = install_example(panels_dir_in(data_dir)).manifest
     click.echo(
@@ -54,9 +54,9 @@ def command(data_dir: Path) -> None:
 
 
 def _measure(result: Path) -> "Scores":
-    from genofill.readers import ReadOptions
-    from pipeline.evaluation.result import score_result
-    from pipeline.example import EXAMPLE_TRUTH, EXAMPLE_UPLOAD
+    from genofill.evaluation.result import score_result
+    from genofill.example import EXAMPLE_TRUTH, EXAMPLE_UPLOAD
+    from genofill_core.options import ReadOptions
 
     with TemporaryDirectory() as scratch:
         (run,) = score_result(result, [EXAMPLE_TRUTH], [EXAMPLE_UPLOAD], ReadOptions(), Path(scratch)).runs

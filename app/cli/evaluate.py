@@ -10,7 +10,7 @@ import click
 from app.cli.options import FILE, data_dir_option, json_option, settings_option, table_options
 
 if TYPE_CHECKING:
-    from pipeline.evaluation.spec import Evaluation, Trial
+    from genofill.evaluation.spec import Evaluation, Trial
 
 Command = Callable[..., None]
 
@@ -69,8 +69,8 @@ def command() -> None:
 @_common_options
 def score(result: Path, truth: tuple[Path, ...], upload: tuple[Path, ...], as_json: bool, **given: Any) -> None:
     """Score a RESULT, from genofill or any other tool, against the truth."""
-    from genofill.readers import ReadOptions
-    from pipeline.evaluation.result import score_result
+    from genofill.evaluation.result import score_result
+    from genofill_core.options import ReadOptions
 
     options = ReadOptions(**{name: given[name] for name in _TABLE_OPTIONS})
     with _scratch(given["data_dir"]) as scratch:
@@ -85,8 +85,8 @@ def score(result: Path, truth: tuple[Path, ...], upload: tuple[Path, ...], as_js
 def hide(panel: str, data_dir: Path, as_json: bool, **given: Any) -> None:
     """Hide some of the GENOTYPES, and impute them with a panel."""
     from app.cli.progress import progress_bar
+    from genofill.evaluation.trials import with_panel
     from models_store.panels import open_panel, panels_dir_in
-    from pipeline.evaluation.trials import with_panel
 
     installed = open_panel(panels_dir_in(data_dir), panel)
     with _scratch(data_dir) as scratch, progress_bar() as report:
@@ -114,7 +114,7 @@ def cross_validate(as_json: bool, **given: Any) -> None:
 @_common_options
 def mask_rates(architecture: str, as_json: bool, **given: Any) -> None:
     """Cross-validate a model for each training mask rate, and print its accuracy at each missing rate."""
-    from pipeline.evaluation.tables import mask_rate_table
+    from genofill.evaluation.tables import mask_rate_table
 
     like_the_gaps = {"array_masks": given["scheme"] == "array" or given["array"] is not None}
     evaluation = _cross_validate(given | {"methods": [architecture], "settings": like_the_gaps | given["settings"]})
@@ -123,15 +123,15 @@ def mask_rates(architecture: str, as_json: bool, **given: Any) -> None:
 
 def _cross_validate(given: dict[str, Any]) -> "Evaluation":
     from app.cli.progress import progress_bar
-    from pipeline.evaluation import trials
-    from pipeline.evaluation.spec import Training
+    from genofill.evaluation import trials
+    from genofill.evaluation.spec import Training
 
     with _scratch(given["data_dir"]) as scratch, progress_bar() as report:
         return trials.cross_validate(_trial(given), Training.model_validate(given), Path(scratch), report)
 
 
 def _trial(given: dict[str, Any]) -> "Trial":
-    from pipeline.evaluation.spec import Trial
+    from genofill.evaluation.spec import Trial
 
     once_each = {name: list(dict.fromkeys(given[name])) for name in ("methods", "rates")}
     return Trial.model_validate(given | once_each | {"read_options": {name: given[name] for name in _TABLE_OPTIONS}})
@@ -143,6 +143,6 @@ def _scratch(data_dir: Path) -> TemporaryDirectory[str]:
 
 
 def _show(evaluation: "Evaluation", as_json: bool) -> None:
-    from pipeline.evaluation.tables import score_tables
+    from genofill.evaluation.tables import score_tables
 
     click.echo(evaluation.model_dump_json(indent=2) if as_json else score_tables(evaluation))

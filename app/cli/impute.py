@@ -12,9 +12,9 @@ from pydantic.fields import FieldInfo
 
 from app.cli.options import data_dir_option, json_option
 from app.cli.progress import progress_bar
-from genofill.errors import InputError
-from pipeline.quality import QUALITY_FILE, REPORT_FILE, Quality
-from pipeline.spec import ImputeJob, ImputeOptions, InputFile
+from genofill.quality import QUALITY_FILE, REPORT_FILE, Quality
+from genofill.spec import ImputeJob, ImputeOptions, InputFile
+from genofill_core.errors import InputError
 
 _CHECKS_FOLDER = "qc"
 
@@ -57,8 +57,8 @@ def command(inputs: tuple[Path, ...], out: Path, data_dir: Path, as_json: bool, 
 
     INPUTS are VCF, BCF, PLINK, 23andMe, AncestryDNA, HapMap or table files, plain, gzipped or in a zip.
     """
+    from genofill.imputation.steps import run
     from models_store.panels import panels_dir_in
-    from pipeline.imputation.steps import run
 
     gc.freeze()  # or the collector walks every imported object again, during the job and at exit
     try:

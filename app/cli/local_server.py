@@ -13,8 +13,8 @@ from typing import Any
 
 import httpx
 
-from genofill.errors import InputError
-from genofill.threads import thread_count
+from genofill_core.compiled.threads import thread_count
+from genofill_core.errors import InputError
 
 GENOFILL = [sys.executable, "-P", "-m", "app.cli"]  # -P: a folder named app where the user stands is not ours
 _START_SECONDS = 300

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from genofill.progress import Progress, Report
+from genofill_core.progress import Progress, Report
 
 _PLAIN_STEP = 10  # percent between plain lines
 

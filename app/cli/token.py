@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from app.cli.options import data_dir_option
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store.vocabulary import TOKEN_DAYS, Role, SecretKind
 
 if TYPE_CHECKING:

@@ -39,11 +39,11 @@ def command(references: tuple[Path, ...], maps: tuple[Path, ...], data_dir: Path
     from pydantic import ValidationError
 
     from app.cli.progress import progress_bar
+    from genofill.spec import InputFile
+    from genofill.training import train
+    from genofill.training.meter import in_words
+    from genofill.training.spec import TrainJob, TrainOptions
     from models_store.panels import panels_dir_in
-    from pipeline.spec import InputFile
-    from pipeline.training import train
-    from pipeline.training.meter import in_words
-    from pipeline.training.spec import TrainJob, TrainOptions
 
     try:
         options = TrainOptions(**given)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from app.cli.options import data_dir_option
-from genofill.threads import thread_count
+from genofill_core.compiled.threads import thread_count
 from jobs_store.vocabulary import Queue
 
 

@@ -9,9 +9,9 @@ from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 
-from pipeline.report import THEME_FILE
-from pipeline.spec import ImputeOptions
-from pipeline.training.spec import TrainOptions
+from genofill.report import THEME_FILE
+from genofill.spec import ImputeOptions
+from genofill.training.spec import TrainOptions
 
 PAGES = {
     "/": "new_job",

@@ -21,6 +21,9 @@ class Options(TypedDict, total=False):
     split_chromosomes: bool
     models: str
     training_minutes: float
+    species: str
+    build: str
+    keep_weak_calls: bool
     table_coding: str
     table_missing: str
     table_samples: Literal["rows", "columns"]

@@ -1,1 +1,1 @@
-"""How well hidden genotypes were imputed: ways to hide them, simple rivals, and the scores."""
+"""The runs of `genofill evaluate`. Models are trained and run by the same pipeline that serves jobs."""

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main
-from genofill.calls import encode
+from genofill_core.data.calls import encode
 from tests.simulate import simulate, write_vcf
 
 KNOWN, TARGETS = simulate(100, 96, seed=6).split(30)

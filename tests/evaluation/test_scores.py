@@ -3,13 +3,13 @@ import polars as pl
 import pytest
 from sklearn.metrics import cohen_kappa_score, f1_score
 
-from genofill.calls import ABSENT, ALT_COUNT, MISSING, NO_CALL, encode, hide
-from genofill.evaluation import truth as truth_module
-from genofill.evaluation.baselines import BASELINES
-from genofill.evaluation.hiding import choose_hidden
-from genofill.evaluation.scores import scores_of
-from genofill.evaluation.tally import Tally
-from genofill.evaluation.truth import Estimate, Truth
+from genofill_core.data.calls import ABSENT, ALT_COUNT, MISSING, NO_CALL, encode, hide
+from genofill_core.evaluation import truth as truth_module
+from genofill_core.evaluation.baselines import BASELINES
+from genofill_core.evaluation.hiding import choose_hidden
+from genofill_core.evaluation.scores import scores_of
+from genofill_core.evaluation.tally import Tally
+from genofill_core.evaluation.truth import Estimate, Truth
 from tests.simulate import simulate
 
 POPULATION = simulate(80, 60, seed=4)

@@ -1,9 +1,9 @@
 import pytest
 
-from pipeline.imputation import planning
-from pipeline.spec import InputFile
-from pipeline.training import train
-from pipeline.training.spec import TrainJob, TrainOptions
+from genofill.imputation import planning
+from genofill.spec import InputFile
+from genofill.training import train
+from genofill.training.spec import TrainJob, TrainOptions
 from tests.imputation.jobs import ARRAY, REFERENCE, X_REFERENCE, Lab
 from tests.simulate import write_vcf
 

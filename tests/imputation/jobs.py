@@ -9,10 +9,10 @@ import cyvcf2
 import numpy as np
 import polars as pl
 
-from genofill.calls import ABSENT, ALT, encode, first_allele, second_allele
-from pipeline.imputation import steps
-from pipeline.quality import Quality
-from pipeline.spec import ImputeJob, ImputeOptions, InputFile
+from genofill.imputation import steps
+from genofill.quality import Quality
+from genofill.spec import ImputeJob, ImputeOptions, InputFile
+from genofill_core.data.calls import ABSENT, ALT, encode, first_allele, second_allele
 from tests.simulate import Population, simulate, write_vcf
 
 N_TARGETS = 40

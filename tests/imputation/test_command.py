@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main
-from pipeline.spec import ImputeOptions
+from genofill.spec import ImputeOptions
 from tests.imputation.jobs import ARRAY
 from tests.simulate import simulate, write_vcf
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genofill.calls import ALT, MISSING, NO_CALL, REF, encode
-from pipeline.imputation import parts, predictor, steps, workspace
+from genofill.imputation import parts, predictor, steps, workspace
+from genofill_core.data.calls import ALT, MISSING, NO_CALL, REF, encode
 from tests.imputation.jobs import ARRAY, MALES, N_TARGETS, TRUTH, X_ARRAY, X_TRUTH, Result
 from tests.simulate import simulate
 

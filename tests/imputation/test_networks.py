@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from genofill.calls import NO_CALL
-from genofill.errors import InputError
+from genofill.imputation import steps
+from genofill.spec import InputFile
+from genofill.training import train
+from genofill.training.spec import TrainJob, TrainOptions
+from genofill_core.data.calls import NO_CALL
+from genofill_core.errors import InputError
 from models_store.archive import export_panel, import_panel
 from models_store.panels import open_panel
-from pipeline.imputation import steps
-from pipeline.spec import InputFile
-from pipeline.training import train
-from pipeline.training.spec import TrainJob, TrainOptions
 from tests.imputation.jobs import REFERENCE, TRUTH, Result
 from tests.simulate import write_vcf
 

@@ -7,10 +7,10 @@ import numpy as np
 import pgenlib
 import pytest
 
-from genofill.calls import NO_CALL
-from genofill.errors import InputError
-from pipeline.imputation import steps
-from pipeline.quality import Quality
+from genofill.imputation import steps
+from genofill.quality import Quality
+from genofill_core.data.calls import NO_CALL
+from genofill_core.errors import InputError
 from tests.imputation.jobs import ARRAY, TRUTH, X_ARRAY
 from tests.simulate import simulate, write_vcf
 

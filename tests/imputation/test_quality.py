@@ -5,10 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genofill.calls import encode
-from pipeline.imputation import hidden_check, planning, steps
-from pipeline.imputation.workspace import Workspace
-from pipeline.quality import Quality
+from genofill.imputation import hidden_check, planning, steps
+from genofill.imputation.workspace import Workspace
+from genofill.quality import Quality
+from genofill_core.data.calls import encode
 from tests.imputation.jobs import ARRAY, TRUTH
 
 

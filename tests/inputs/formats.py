@@ -9,7 +9,7 @@ import pgenlib
 import polars as pl
 import pysam
 
-from genofill.calls import ABSENT, MISSING, UNPHASED, encode
+from genofill_core.data.calls import ABSENT, MISSING, UNPHASED, encode
 from tests.simulate import vcf_text, write_vcf
 
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from genofill.calls import ABSENT, encode
-from genofill.chromosomes import key
-from pipeline.imputation import steps
-from pipeline.quality import Quality
-from pipeline.spec import ImputeJob, ImputeOptions, InputFile
-from pipeline.training import train
-from pipeline.training.spec import TrainJob, TrainOptions
+from genofill.imputation import steps
+from genofill.quality import Quality
+from genofill.spec import ImputeJob, ImputeOptions, InputFile
+from genofill.training import train
+from genofill.training.spec import TrainJob, TrainOptions
+from genofill_core.data.calls import ABSENT, encode
+from genofill_core.genome.chromosomes import key
 from tests.inputs.formats import edited
 from tests.simulate import PLAIN_PAIRS, Population, simulate, write_vcf
 

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from genofill.calls import ALT_COUNT, NO_CALL, encode
-from genofill.errors import InputError
-from genofill.harmonise.reasons import Reason
+from genofill_core.data.calls import ALT_COUNT, NO_CALL, encode
+from genofill_core.errors import InputError
+from genofill_core.harmonise.reasons import Reason
 from tests.inputs import formats
 from tests.inputs.formats import COMPLEMENT, edited, flipped, swapped
 from tests.inputs.lab import ODD_SITES, positions_of, sites_of

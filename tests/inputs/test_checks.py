@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from genofill.calls import encode
-from genofill.errors import InputError
-from genofill.qc import tables
-from genofill.qc.hardy_weinberg import exact_p
+from genofill_core.data.calls import encode
+from genofill_core.errors import InputError
+from genofill_core.qc import tables
+from genofill_core.qc.hardy_weinberg import exact_p
 from tests.inputs import formats
 from tests.inputs.formats import edited
 from tests.inputs.lab import Result, positions_of, sites_of

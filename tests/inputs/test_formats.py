@@ -9,10 +9,10 @@ import pytest
 import zstandard
 from numpy.testing import assert_array_equal
 
-from genofill.cohort import Cohort
-from genofill.errors import InputError
-from genofill.harmonise import harmonise
-from genofill.readers import read_genotypes
+from genofill_core.data.cohort import Cohort
+from genofill_core.errors import InputError
+from genofill_core.harmonise import harmonise
+from genofill_core.readers import read_genotypes
 from tests.inputs import formats
 from tests.simulate import vcf_text, write_vcf
 

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from tests.inputs import formats
 from tests.inputs.lab import Result
 from tests.inputs.test_alleles import joined_text

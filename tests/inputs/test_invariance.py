@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from genofill.harmonise.reasons import Reason
+from genofill_core.harmonise.reasons import Reason
 from tests.inputs import formats
 
 PHASED = [formats.vcf, formats.bgzipped, formats.bcf, formats.mac_zip, formats.plink2]

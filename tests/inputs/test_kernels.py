@@ -8,12 +8,12 @@ import pgenlib
 import pytest
 from numpy.testing import assert_array_equal
 
-from genofill.calls import ABSENT, ALT, MISSING, N_CODES, REF, encode
-from genofill.chromosomes import find, is_human
-from genofill.harmonise import harmonise, tally
-from genofill.mosaic.arrays import read_only
-from genofill.qc.panel_members import _count_twins, _panel_prints
-from genofill.readers import read_genotypes, vcf
+from genofill_core.data.calls import ABSENT, ALT, MISSING, N_CODES, REF, encode
+from genofill_core.genome.chromosomes import find, is_human
+from genofill_core.harmonise import harmonise, tally
+from genofill_core.mosaic.arrays import read_only
+from genofill_core.qc.panel_members import _count_twins, _panel_prints
+from genofill_core.readers import read_genotypes, vcf
 from tests.inputs import formats
 from tests.simulate import simulate, vcf_text, write_vcf
 

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from genofill.calls import ABSENT, ALT_COUNT, MISSING, PLOIDY, encode, first_allele
-from genofill.errors import InputError
-from genofill.harmonise.reasons import Reason
-from genofill.qc.tables import SEX_MISMATCH
+from genofill_core.data.calls import ABSENT, ALT_COUNT, MISSING, PLOIDY, encode, first_allele
+from genofill_core.errors import InputError
+from genofill_core.harmonise.reasons import Reason
+from genofill_core.qc.tables import SEX_MISMATCH
 from tests.inputs import formats
 from tests.inputs.formats import edited
 from tests.inputs.lab import UNPAIRED, positions_of

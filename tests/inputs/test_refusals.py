@@ -7,8 +7,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from genofill.errors import InputError
-from genofill.readers import limits, read_genotypes
+from genofill_core.errors import InputError
+from genofill_core.readers import limits, read_genotypes
 from tests.inputs import formats
 from tests.simulate import simulate, vcf_text
 

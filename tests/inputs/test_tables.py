@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from genofill.calls import NO_CALL
-from genofill.errors import InputError
-from genofill.readers import ReadOptions, read_genotypes
+from genofill_core.data.calls import NO_CALL
+from genofill_core.errors import InputError
+from genofill_core.options import ReadOptions
+from genofill_core.readers import read_genotypes
 from tests.inputs import formats
 from tests.inputs.formats import table_rows, write_rows
 from tests.simulate import simulate

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from genofill.calls import ALT, MISSING, encode, haplotype_alleles
-from genofill.model import Window
-from genofill.mosaic import selection
-from genofill.mosaic.arrays import aligned, square_scratch, transpose_rows
-from genofill.mosaic.copying import COPIED, N_SHARED, PER_PASS
-from genofill.mosaic.messages import NEGLIGIBLE
-from genofill.mosaic.model import Copier, Passes, Scene
-from genofill.mosaic.network import HIDDEN, input_count, to_inputs, write_cells
-from genofill.mosaic.pbwt import add_neighbours, sort_donors
-from genofill.mosaic.selection import FRESH, Matcher, Selector
-from genofill.mosaic.words import Targets, to_bits, typed_words
-from genofill.reference import pack, unpack
+from genofill_core.data.calls import ALT, MISSING, encode, haplotype_alleles
+from genofill_core.data.reference import pack, unpack
+from genofill_core.models.contract import Window
+from genofill_core.mosaic import selection
+from genofill_core.mosaic.arrays import aligned, square_scratch, transpose_rows
+from genofill_core.mosaic.copying import COPIED, N_SHARED, PER_PASS
+from genofill_core.mosaic.messages import NEGLIGIBLE
+from genofill_core.mosaic.model import Copier, Passes, Scene
+from genofill_core.mosaic.network import HIDDEN, input_count, to_inputs, write_cells
+from genofill_core.mosaic.pbwt import add_neighbours, sort_donors
+from genofill_core.mosaic.selection import FRESH, Matcher, Selector
+from genofill_core.mosaic.words import Targets, to_bits, typed_words
 from tests.simulate import simulate
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from genofill.bins import MissingRateBin
-from genofill.calls import NO_CALL
-from genofill.errors import InputError
-from genofill.model import TrainingTask, Window
-from genofill.mosaic import architecture, selection
+from genofill_core.data.calls import NO_CALL
+from genofill_core.errors import InputError
+from genofill_core.models.bins import MissingRateBin
+from genofill_core.models.contract import TrainingTask, Window
+from genofill_core.mosaic import architecture, selection
 from tests.simulate import simulate
 
 POPULATION, TARGETS = simulate(240, 1200, seed=5).split(40)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from genofill.calls import ABSENT, ALT_COUNT, KNOWN_COUNT, MISSING, NO_CALL, NO_HAPLOTYPE, UNPHASED, encode
-from genofill.mosaic.selection import FRESH
-from genofill.phasing import phase, swap, switches
-from genofill.phasing.averaging import Average
-from genofill.phasing.ordering import LEAN, conform, consensus
-from genofill.phasing.paths import draw_paths, forward
-from genofill.phasing.sampler import LIKELIHOOD
-from genofill.self_panel import complete
+from genofill_core.data.calls import ABSENT, ALT_COUNT, KNOWN_COUNT, MISSING, NO_CALL, NO_HAPLOTYPE, UNPHASED, encode
+from genofill_core.mosaic.selection import FRESH
+from genofill_core.phasing import phase, swap, switches
+from genofill_core.phasing.averaging import Average
+from genofill_core.phasing.ordering import LEAN, conform, consensus
+from genofill_core.phasing.paths import draw_paths, forward
+from genofill_core.phasing.sampler import LIKELIHOOD
+from genofill_core.phasing.self_panel import complete
 from tests.simulate import simulate
 
 POPULATION, TARGETS = simulate(170, 400, seed=7).split(20)

@@ -4,11 +4,10 @@ import sys
 
 import numpy as np
 
-from genofill import scda, stici
-from genofill.neural import losses
-from genofill.neural.layers import keras
-from genofill.neural.network import Network
-from genofill.neural.options import design
+from genofill_core.neural import losses, scda, stici
+from genofill_core.neural.layers import keras
+from genofill_core.neural.network import Network
+from genofill_core.neural.options import design
 from tests.neural.lab import TINY
 
 

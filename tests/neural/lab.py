@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from genofill.bins import MissingRateBin
-from genofill.calls import ALT_COUNT, CERTAIN, PLOIDY, hide
-from genofill.model import TrainingTask, Window, architecture
+from genofill_core.data.calls import ALT_COUNT, CERTAIN, PLOIDY, hide
+from genofill_core.models.bins import MissingRateBin
+from genofill_core.models.contract import TrainingTask, Window, architecture
 
 SCATTERED, ARRAY = MissingRateBin(0, 0.5), MissingRateBin(0.8, 0.9)
 # Tests that keep these sizes share one compiled step.

@@ -4,15 +4,15 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
-from genofill.neural import frame as frames
-from genofill.neural.calibration import Calibration, Logits
-from genofill.neural.encoder import Encoder
-from genofill.neural.examples import Examples
-from genofill.neural.frame import Frame, tile
-from genofill.neural.linear import Gaussian, Moments, Shrinkage, scale_of
-from genofill.neural.options import design
-from genofill.neural.tracks import UNKNOWN, to_tracks
-from genofill.reference import Reference
+from genofill_core.data.reference import Reference
+from genofill_core.neural import frame as frames
+from genofill_core.neural.calibration import Calibration, Logits
+from genofill_core.neural.encoder import Encoder
+from genofill_core.neural.examples import Examples
+from genofill_core.neural.frame import Frame, tile
+from genofill_core.neural.linear import Gaussian, Moments, Shrinkage, scale_of
+from genofill_core.neural.options import design
+from genofill_core.neural.tracks import UNKNOWN, to_tracks
 from tests.neural.lab import ARRAY, SCATTERED, TINY, task_for
 from tests.simulate import simulate
 

@@ -8,12 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from genofill import scda, stici
-from genofill.errors import InputError
-from genofill.neural import hardware, losses
-from genofill.neural.layers import keras
-from genofill.neural.network import BatchSize, build
-from genofill.neural.options import design, estimate_seconds
+from genofill_core.errors import InputError
+from genofill_core.neural import hardware, losses, scda, stici
+from genofill_core.neural.layers import keras
+from genofill_core.neural.network import BatchSize, build
+from genofill_core.neural.options import design, estimate_seconds
 from tests.neural.forward import outputs
 from tests.neural.lab import TINY
 
@@ -141,5 +140,5 @@ def test_a_card_counts_only_if_the_backend_can_use_it(usable, precision, tmp_pat
 
 
 def test_options_and_the_device_need_no_keras():
-    code = "import sys, genofill.neural.options as o; o.design('stici', {}); assert 'keras' not in sys.modules"
+    code = "import sys, genofill_core.neural.options as o; o.design('stici', {}); assert 'keras' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from genofill import scda
-from genofill.calls import ABSENT, ALT_COUNT, encode
-from genofill.errors import InputError
-from genofill.model import Window, architecture
-from genofill.neural.layers import keras
-from genofill.reference import pack
+from genofill_core.data.calls import ABSENT, ALT_COUNT, encode
+from genofill_core.data.reference import pack
+from genofill_core.errors import InputError
+from genofill_core.models.contract import Window, architecture
+from genofill_core.neural import scda
+from genofill_core.neural.layers import keras
 from tests.neural.lab import ARRAY, BRIEF, SCATTERED, TINY, alt_dosage, gaps_in, impute, relative_error, train
 from tests.simulate import simulate
 

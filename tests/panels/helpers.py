@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from genofill.bins import MissingRateBin
-from genofill.progress import ignore
+from genofill.spec import InputFile
+from genofill.training.build import ensure_panel
+from genofill.training.spec import TrainJob, TrainOptions
+from genofill_core.models.bins import MissingRateBin
+from genofill_core.progress import ignore
 from models_store.bundles import RowScores, publish_bundle
 from models_store.manifests import BinScore, ModelManifest, scored_bins
-from pipeline.spec import InputFile
-from pipeline.training.build import ensure_panel
-from pipeline.training.spec import TrainJob, TrainOptions
 from tests.simulate import write_vcf
 
 BASELINE = 0.2

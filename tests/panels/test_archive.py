@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from models_store.archive import export_panel, import_panel
 from models_store.bundles import WEIGHTS_FILE, list_bundles, set_retired
 from models_store.loading import load_model

@@ -10,7 +10,7 @@ from benchmarks.results import CaseResult, Measured, Results
 from benchmarks.scores import Judge, Scores
 from benchmarks.simulate import Size, simulate_case
 from benchmarks.vcf_text import read_header, read_lines
-from genofill.calls import encode
+from genofill_core.data.calls import encode
 from tests.simulate import simulate, write_vcf
 
 

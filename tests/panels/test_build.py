@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genofill.calls import ABSENT, ALT_COUNT, IS_COMPLETE, encode
-from genofill.errors import InputError
-from genofill.progress import ignore
-from pipeline.training import completion
-from pipeline.training.build import ensure_panel, split_samples
+from genofill.training import completion
+from genofill.training.build import ensure_panel, split_samples
+from genofill_core.data.calls import ABSENT, ALT_COUNT, IS_COMPLETE, encode
+from genofill_core.errors import InputError
+from genofill_core.progress import ignore
 from tests.panels.helpers import build_panel, job_for
 from tests.simulate import simulate, write_vcf
 
@@ -26,7 +26,7 @@ def small_windows(monkeypatch):
 
 
 def test_a_panel_holds_its_reference(tmp_path, small_windows, monkeypatch):
-    monkeypatch.setattr("genofill.reference._ROWS_AT_ONCE", 8)
+    monkeypatch.setattr("genofill_core.data.reference._ROWS_AT_ONCE", 8)
     populations = [simulate(30, 1100, seed, chromosome=name) for seed, name in enumerate(["10", "2"])]
     files = [write_vcf(tmp_path / f"{one.chromosome}.vcf.gz", one) for one in populations]
     (tmp_path / "map").write_text("0 chr2 0\n2000000 chr2 6\n")

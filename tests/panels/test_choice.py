@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from genofill.errors import InputError
-from genofill.model import Window
+from genofill_core.errors import InputError
+from genofill_core.models.contract import Window
 from models_store.bundles import set_retired
 from models_store.choice import FREQUENCIES, choose, parse_pins
 from models_store.loading import held_out_r2, load_model

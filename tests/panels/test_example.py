@@ -3,8 +3,8 @@ import subprocess
 from collections import Counter
 
 from app.cli.local_server import GENOFILL
+from genofill.example import EXAMPLE_FOLDER, install_example
 from models_store.bundles import list_bundles
-from pipeline.example import EXAMPLE_FOLDER, install_example
 
 
 def test_the_example_is_small_and_every_model_beats_frequencies(tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from genofill.model import Window
+from genofill_core.models.contract import Window
 from models_store import loading
 from models_store.archive import import_panel
 from models_store.bundles import list_bundles

@@ -3,9 +3,9 @@ import gzip
 import numpy as np
 import pytest
 
-from genofill.errors import InputError
-from pipeline.spec import InputFile
-from pipeline.training.genetic_map import read_maps
+from genofill.spec import InputFile
+from genofill.training.genetic_map import read_maps
+from genofill_core.errors import InputError
 
 POINTS = [(1000, 0.0), (2000, 0.5), (4000, 0.6)]
 

@@ -3,11 +3,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from genofill.bins import DEFAULT_BINS
-from genofill.calls import ALT_COUNT, IS_COMPLETE, MISSING, haplotype_alleles
+from genofill.training import scoring
+from genofill.training.scoring import Scorer
+from genofill_core.data.calls import ALT_COUNT, IS_COMPLETE, MISSING, haplotype_alleles
+from genofill_core.models.bins import DEFAULT_BINS
 from models_store.loading import FrequencyModel
-from pipeline.training import scoring
-from pipeline.training.scoring import Scorer
 from tests.simulate import simulate
 
 SAMPLES = np.arange(20, dtype=np.int32)

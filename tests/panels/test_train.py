@@ -5,11 +5,11 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main
-from genofill.calls import encode
-from genofill.errors import InputError
+from genofill.training import train
+from genofill_core.data.calls import encode
+from genofill_core.errors import InputError
 from models_store.bundles import list_bundles
 from models_store.panels import open_panel
-from pipeline.training import train
 from tests.panels.helpers import build_panel, job_for
 from tests.simulate import Population, simulate, write_vcf
 
@@ -132,6 +132,6 @@ def test_one_sample_is_no_reference(tmp_path):
 def test_a_budget_is_shared_out_by_the_work_that_is_left(tmp_path, monkeypatch):
     build_panel(tmp_path, simulate(12, 25), simulate(12, 75, chromosome="2"))
     budgets = []
-    monkeypatch.setattr("genofill.mosaic.architecture.train", lambda task: budgets.append(task.seconds) or [])
+    monkeypatch.setattr("genofill_core.mosaic.architecture.train", lambda task: budgets.append(task.seconds) or [])
     train(job_for(tmp_path, minutes=1000, **ONE_BIN).model_copy(update={"seconds_spent": 20_000}))
     assert budgets == pytest.approx([10_000, 40_000], rel=0.01)  # the first used none of its share

@@ -9,11 +9,11 @@ from pathlib import Path
 import psutil
 from sqlalchemy import select
 
+from genofill.imputation import steps
+from genofill.spec import ImputeJob, ImputeOptions, InputFile
+from genofill.training import train
+from genofill.training.spec import TrainJob, TrainOptions
 from jobs_store.tables import tasks
-from pipeline.imputation import steps
-from pipeline.spec import ImputeJob, ImputeOptions, InputFile
-from pipeline.training import train
-from pipeline.training.spec import TrainJob, TrainOptions
 from tests.service.servers import until
 from tests.simulate import simulate, write_vcf
 

@@ -18,12 +18,12 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import MetaData, create_engine, text
 
-from genofill.errors import InputError
+from genofill.quality import Quality
+from genofill_core.errors import InputError
 from jobs_store.database import SCHEMA_REVISION
 from jobs_store.settings import Settings
 from jobs_store.store import Store
 from jobs_store.tables import metadata
-from pipeline.quality import Quality
 from tests.service.cases import API, records
 from tests.service.servers import Server
 

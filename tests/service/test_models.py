@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from pipeline import example
+from genofill import example
 from tests.service.cases import API, PANEL, child_of, starts
 from tests.service.servers import Server
 

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from pipeline.example import EXAMPLE_UPLOAD
+from genofill.example import EXAMPLE_UPLOAD
 
 
 @pytest.fixture(scope="session")

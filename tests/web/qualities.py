@@ -4,8 +4,8 @@ import random
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from genofill.bins import MAF_EDGES
-from pipeline import quality as q
+from genofill import quality as q
+from genofill_core.models.bins import MAF_EDGES
 
 DIGEST = "5e" * 32
 

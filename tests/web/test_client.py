@@ -15,8 +15,8 @@ from click.testing import CliRunner
 from genofill_client import ChecksumError, Client, JobFailed, Options, ServerUnavailable, UsageError
 from genofill_client.cli import main
 
-from pipeline.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
-from pipeline.spec import ImputeOptions
+from genofill.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
+from genofill.spec import ImputeOptions
 from tests.service.servers import until
 from tests.simulate import simulate, write_vcf
 from tests.web.relay import relay_to

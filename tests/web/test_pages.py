@@ -16,8 +16,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from app.web.routes import PAGES, PUBLIC_PATHS
-from pipeline.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
-from pipeline.spec import ImputeOptions
+from genofill.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
+from genofill.spec import ImputeOptions
 from tests.service.servers import Server
 from tests.simulate import simulate, write_vcf
 from tests.web.browsing import FLAGS, PASSWORD, expect_state, join, open_page, press, scrolls_sideways

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.example import EXAMPLE_UPLOAD
+from genofill.example import EXAMPLE_UPLOAD
 
 MANUAL = Path(__file__).parents[2] / "docs" / "client.md"
 

@@ -5,11 +5,11 @@ from html.parser import HTMLParser
 
 import pytest
 
-from pipeline import quality as q
-from pipeline.report import judge, plots, words, write_report
-from pipeline.report.chart import Scale
-from pipeline.report.genome_plot import along_genome
-from pipeline.report.sample_plot import by_sample
+from genofill import quality as q
+from genofill.report import judge, plots, words, write_report
+from genofill.report.chart import Scale
+from genofill.report.genome_plot import along_genome
+from genofill.report.sample_plot import by_sample
 from tests.web.qualities import make_quality
 
 POOR = "The imputed dosages are too uncertain to rely on"

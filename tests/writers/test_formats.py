@@ -8,16 +8,16 @@ import polars as pl
 import pysam
 import pytest
 
-from genofill.calls import NO_DOSAGE, NO_HAPLOTYPE
-from genofill.errors import InputError
-from genofill.genotypes import Sex
-from genofill.writers import index
-from genofill.writers.bcf import Bcf
-from genofill.writers.format import Part
-from genofill.writers.indexed import Header
-from genofill.writers.pgen import Pgen
-from genofill.writers.records import ALT_IN_PHASE, CALLED, Records
-from genofill.writers.vcf import Vcf
+from genofill_core.data.calls import NO_DOSAGE, NO_HAPLOTYPE
+from genofill_core.data.genotypes import Sex
+from genofill_core.errors import InputError
+from genofill_core.writers import index
+from genofill_core.writers.bcf import Bcf
+from genofill_core.writers.format import Part
+from genofill_core.writers.indexed import Header
+from genofill_core.writers.pgen import Pgen
+from genofill_core.writers.records import ALT_IN_PHASE, CALLED, Records
+from genofill_core.writers.vcf import Vcf
 
 ALL_FIELDS = ("GT", "DS", "GP", "HDS")
 

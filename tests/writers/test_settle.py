@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from genofill.calls import ABSENT, ALT, MISSING, NO_CALL, NO_HAPLOTYPE, REF, encode, haplotype_alleles
-from genofill.cohort import Ploidy
-from genofill.writers import settle
-from genofill.writers.records import CALLED
+from genofill_core.data.calls import ABSENT, ALT, MISSING, NO_CALL, NO_HAPLOTYPE, REF, encode, haplotype_alleles
+from genofill_core.data.cohort import Ploidy
+from genofill_core.writers import settle
+from genofill_core.writers.records import CALLED
 
 
 def run(dosages, calls=None, site=None, phased=True, copies=None):

@@ -14,7 +14,7 @@ from app.api import schemas
 from app.api.context import NO_BODY_LIMIT, Caller, Context, Server, SignedIn
 from app.api.intake import GENOTYPES, Intake, documented_form, receiving
 from app.api.routes.results import Download
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store import audit, jobs, uploads, users
 from jobs_store.errors import NotFound
 from jobs_store.store import Store

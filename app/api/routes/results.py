@@ -8,9 +8,9 @@ from fastapi.responses import FileResponse
 
 from app.api import schemas
 from app.api.context import PageNumber, PageSize, Server, SignedIn
+from genofill.quality import QUALITY_FILE, REPORT_FILE, Quality
 from jobs_store import audit, job_queries
 from jobs_store.errors import Conflict, NotFound
-from pipeline.quality import QUALITY_FILE, REPORT_FILE, Quality
 
 # The report quotes users' text, so it gets an origin of its own and can load nothing.
 REPORT_POLICY = "sandbox allow-popups; default-src 'none'; style-src 'unsafe-inline'; img-src data:"

@@ -15,12 +15,12 @@ from app.api.forms import FormFile
 from app.api.intake import GENOTYPES, MAPS, Intake, documented_form, receiving
 from app.api.routes.jobs import Wait, wait_for
 from app.api.routes.panels import visible_names
-from genofill.errors import InputError
+from genofill import example
+from genofill.spec import SELF_PANEL, ImputeOptions
+from genofill.training.spec import TrainOptions
+from genofill_core.errors import InputError
 from jobs_store import jobs, workers
 from jobs_store.vocabulary import JobKind, Queue
-from pipeline import example
-from pipeline.spec import SELF_PANEL, ImputeOptions
-from pipeline.training.spec import TrainOptions
 from worker.broker import wake
 
 JOB_TEXTS = {"name": "A label for the job.", "inputs_from": "The id of your earlier job, to use its files again."}

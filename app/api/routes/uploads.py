@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 
 from app.api.context import API, NO_BODY_LIMIT, Caller, Context, Server, SignedIn
 from app.api.forms import declared_size, file_label, pour
-from genofill.errors import InputError
+from genofill_core.errors import InputError
 from jobs_store import uploads
 from jobs_store.errors import Conflict
 from jobs_store.settings import GB

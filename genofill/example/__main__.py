@@ -1,0 +1,52 @@
+"""Rebuild the example's panel from the reference beside it: python -m genofill.example"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from genofill.example import EXAMPLE_ARCHIVE, EXAMPLE_MAP, EXAMPLE_PANEL, EXAMPLE_REFERENCE
+from genofill.spec import InputFile
+from genofill.training import train
+from genofill.training.spec import TrainJob, TrainOptions
+from genofill_core.progress import Progress
+from models_store.archive import export_panel
+from models_store.bundles import list_bundles
+from models_store.panels import open_panel
+
+_REGION_ROWS = 640  # half of the example's sites
+
+
+def _print_message(progress: Progress) -> None:
+    if progress.message:
+        click.echo(progress.message)
+
+
+@click.command()
+@click.option("--minutes", default=3.0, show_default=True, help="The budget of each of STICI and SCDA.")
+def main(minutes: float) -> None:
+    """Train mosaic, STICI and SCDA on two regions for every default bin, and write panel.zip."""
+    neural: dict[str, Any] = {"minutes": minutes, "preset": "compact", "settings": {"rows_per_model": _REGION_ROWS}}
+    runs = {"mosaic": {"settings": {"core_rows": _REGION_ROWS}}, "stici": neural, "scda": neural}
+    facts = {"panel": EXAMPLE_PANEL, "species": "human", "build": "GRCh37"}
+    with TemporaryDirectory() as scratch:
+        panels_dir = Path(scratch, "panels")
+        for architecture, options in runs.items():
+            job = TrainJob(
+                inputs=[InputFile(path=EXAMPLE_REFERENCE, name=EXAMPLE_REFERENCE.name)],
+                genetic_maps=[InputFile(path=EXAMPLE_MAP, name=EXAMPLE_MAP.name)],
+                options=TrainOptions.model_validate({**facts, **options, "architecture": architecture}),
+                panels_dir=panels_dir,
+                work_dir=Path(scratch, "work"),
+            )
+            train(job, _print_message)
+        panel = open_panel(panels_dir, EXAMPLE_PANEL)
+        for bundle in list_bundles(panel):
+            if any(score.loses_to_frequencies for score in bundle.manifest.scores.values()):
+                raise click.ClickException(f"{bundle.id} does not beat allele frequencies. Give it more --minutes.")
+        export_panel(panel, EXAMPLE_ARCHIVE)
+    click.echo(f"Wrote {EXAMPLE_ARCHIVE} ({EXAMPLE_ARCHIVE.stat().st_size / 1e6:.1f} MB).")
+
+
+main()

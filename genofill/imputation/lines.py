@@ -1,0 +1,142 @@
+"""One line for each record of a region: what it is, its statistics, and where its genotypes are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genofill.imputation.hidden_check import COUNT, Measured, r2_of
+from genofill.imputation.impute import Imputed
+from genofill.imputation.observed import Observed
+from genofill.imputation.predictor import Predictor
+from genofill_core.writers import settle
+from genofill_core.writers.records import Cells
+
+FEW_SAMPLES = 20  # in a smaller cohort, most sites have no R2 only because nobody carries their rare allele
+_FEWEST_FOR_ER2 = 10
+_IMPUTED = -1  # in the column "source"; other values index `Lines.observed`
+
+SCHEMA = pl.Schema(
+    {
+        **{"position": pl.Int32(), "id": pl.String(), "ref": pl.String(), "alt": pl.String()},
+        **{"END": pl.Int32(), "SVTYPE": pl.String()},
+        **dict.fromkeys(["TYPED", "IMPUTED", "TYPED_ONLY", "phased", "written"], pl.Boolean()),
+        **dict.fromkeys(["AF", "MAF", "R2", "ER2", "HELD_OUT_R2", "panel_af"], pl.Float64()),
+        "row": pl.Int32(),  # the panel's
+        "check": pl.UInt32(),  # the line in the job's site checks
+        "source": pl.Int8(),
+        "source_row": pl.Int64(),
+    }
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    frame: pl.DataFrame  # SCHEMA, in order of position
+    imputed: Imputed | None
+    observed: list[Observed]
+    blanked: int  # half calls that are written as missing
+
+    def cells(self, lines: pl.DataFrame, n_samples: int) -> Cells:
+        """Return the cells of some lines that lie near each other."""
+        source, source_row = lines["source"].to_numpy(), lines["source_row"].to_numpy()
+        cells = np.empty((len(lines), n_samples), np.uint16)
+        if self.imputed and len(rows := source_row[source == _IMPUTED]):
+            block = self.imputed.cells(rows[0], rows[-1] + 1)
+            if len(block) == len(rows) == len(lines):
+                return block
+            cells[source == _IMPUTED] = block[rows - rows[0]]
+        for number, observed in enumerate(self.observed):
+            own = source == number
+            cells[own] = observed.cells(source_row[own], lines["position"].to_numpy()[own])
+        return cells
+
+
+def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured | None) -> Lines:
+    chromosome, typed = predictor.chromosome, predictor.typed
+    frames, observed, blanked = [], [], 0
+    if imputed and measured:
+        frames.append(_imputed_lines(predictor, imputed, measured))
+    elif typed:
+        stored_row = chromosome.first_stored_row + np.arange(typed.start, typed.stop)
+        variants = _panel_variants(predictor).filter("TYPED").with_columns(stored_row=stored_row)
+        observed.append(Observed(variants, chromosome.stored, chromosome.ploidy))
+    if len(passed := chromosome.passed.variants[slice(*predictor.region.passed)]):
+        observed.append(Observed(passed, chromosome.passed.stored, chromosome.ploidy))
+    for source, one in enumerate(observed):
+        share, phased, count = one.survey()
+        flags = {"TYPED": True, "IMPUTED": False, "TYPED_ONLY": True, "written": True}
+        frames.append(
+            one.variants.with_columns(
+                **_frequencies(share), **flags, phased=phased, source=source, source_row="stored_row"
+            )
+        )
+        blanked += count
+    frames = [conform(frame) for frame in frames] or [SCHEMA.to_frame()]
+    frame = frames[0] if len(frames) == 1 else pl.concat(frames).sort("position", maintain_order=True)
+    return Lines(frame, imputed, observed, blanked)
+
+
+def conform(frame: pl.DataFrame) -> pl.DataFrame:
+    """Give variants the columns of SCHEMA, with nulls for those that they lack."""
+    columns = frame.rename({"end": "END", "svtype": "SVTYPE"}).to_dict()
+    if columns["id"].str.contains(r"\s").any():  # a table's marker names may have spaces, which VCF forbids
+        columns["id"] = columns["id"].str.replace_all(r"\s", "_")
+    return pl.DataFrame(
+        columns[name].cast(kind) if name in columns else pl.Series(name, dtype=kind).clear(len(frame))
+        for name, kind in SCHEMA.items()
+    )
+
+
+def _panel_variants(predictor: Predictor) -> pl.DataFrame:
+    """The region's rows, with the upload's IDs where it has them."""
+    region, typed, cohort = predictor.region, predictor.typed, predictor.work.cohort
+    variants = predictor.reference.variants_at(region.rows)
+    line = np.full(len(variants), -1)
+    line[predictor.rows_of(typed) - region.start_row] = typed
+    lookup = pl.Series(line).set(pl.Series(line < 0), None)
+    own_ids = predictor.chromosome.typed["id"].gather(lookup)
+    return variants.with_columns(
+        id=own_ids.fill_null(variants["id"]),
+        TYPED=line >= 0,
+        row=np.arange(region.start_row, region.stop_row),
+        check=lookup + sum(len(earlier.typed) for earlier in cohort.chromosomes[: region.chromosome]),
+        panel_af=_rounded(variants["frequency"].to_numpy(), 6),
+    )
+
+
+def _imputed_lines(predictor: Predictor, imputed: Imputed, measured: Measured) -> pl.DataFrame:
+    region, variants = predictor.region, _panel_variants(predictor)
+    is_typed = variants["TYPED"].to_numpy()
+    r2 = np.round(settle.estimated_r2(imputed.sums, region.phased), 4)
+    held_out = np.round(predictor.held_out_r2().astype(np.float64), 3)
+    er2 = np.full(len(variants), np.nan)
+    enough = measured.by_row[:, COUNT] >= _FEWEST_FOR_ER2
+    er2[measured.rows[enough] - region.start_row] = r2_of(measured.by_row[enough])
+    left_out = is_typed & predictor.leaves_one_out()
+    er2[left_out] = settle.left_out_r2(imputed.sums[left_out])
+
+    written = np.ones(len(variants), bool)
+    if min_r2 := predictor.work.job.options.min_r2:
+        is_small = imputed.sums[:, settle.SAMPLES] < FEW_SAMPLES
+        written = is_typed | (np.where(is_small & np.isnan(r2), held_out, r2) >= min_r2)
+    return variants.with_columns(
+        **_frequencies(settle.frequency(imputed.sums)),
+        IMPUTED=True,
+        R2=_rounded(r2, 4),
+        ER2=_rounded(er2, 4),
+        HELD_OUT_R2=_rounded(held_out, 3),
+        phased=region.phased,
+        written=written,
+        source=_IMPUTED,
+        source_row=np.arange(len(variants)),
+    )
+
+
+def _frequencies(share: NDArray[np.float64]) -> dict[str, pl.Series]:
+    return {"AF": _rounded(share, 6), "MAF": _rounded(np.minimum(share, 1 - share), 6)}
+
+
+def _rounded(values: NDArray[np.floating], decimals: int) -> pl.Series:
+    return pl.Series(np.round(values.astype(np.float64), decimals), nan_to_null=True)

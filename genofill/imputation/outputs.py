@@ -1,0 +1,58 @@
+"""Which genotype files a job gives, and what they are called."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from itertools import groupby
+from pathlib import Path
+
+from genofill.imputation.workspace import Workspace
+from genofill_core.errors import InputError
+from genofill_core.writers.bcf import Bcf
+from genofill_core.writers.format import Format, Part, Written
+from genofill_core.writers.indexed import Header
+from genofill_core.writers.table import Table
+from genofill_core.writers.vcf import Vcf
+
+STEM = "imputed"
+version_of = cache(version)
+
+
+def formats_of(work: Workspace) -> dict[str, Format]:
+    """Return the job's formats by name. A choice that this upload can't have is refused."""
+    options, cohort = work.job.options, work.cohort
+    names = [chromosome.name for chromosome in cohort.chromosomes]
+    notes = [("source", f"genofill {version_of('genofill')}")]
+    header = Header(
+        samples=cohort.samples, contigs=names, fields=tuple(dict.fromkeys(options.fields.split(","))), notes=notes
+    )
+    if options.output_format == "bcf":
+        return {"bcf": Bcf(header)}
+    if options.output_format == "pgen":
+        from genofill_core.writers.pgen import Pgen
+
+        return {"pgen": Pgen(header, cohort.sex, cohort.pedigree)}
+    if options.output_format == "table" and not cohort.table:
+        raise InputError(
+            "Table output copies the layout of an uploaded table. Send one table, or choose vcf, bcf or pgen."
+        )
+    formats: dict[str, Format] = {"vcf": Vcf(header)}
+    if cohort.table and (
+        options.output_format == "table" or (options.output_format == "auto" and cohort.table.by_default)
+    ):
+        formats["table"] = Table(cohort.table, names)
+    return formats
+
+
+def join_parts(work: Workspace, format_: Format, parts: Sequence[Part], folder: Path) -> list[Written]:
+    if not work.job.options.split_chromosomes or isinstance(format_, Table):
+        return format_.join(parts, folder, STEM)
+    written, taken = [], set()
+    for chromosome, own in groupby(parts, lambda part: part.chromosome):
+        label = re.sub(r"[^A-Za-z0-9_-]", "_", chromosome)[:100]
+        while label.lower() in taken:
+            label += "_"
+        taken.add(label.lower())
+        written += format_.join(list(own), folder, f"{STEM}.{label}")
+    return written

@@ -1,0 +1,217 @@
+"""Cut a job into regions and steps. Nothing here depends on the number of threads or workers."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill.imputation.plan import Plan, Region
+from genofill.imputation.workspace import Workspace, typed_within
+from genofill.quality import MAX_GENOME_POINTS, ModelUse
+from genofill.spec import SELF_PANEL, Step
+from genofill_core.data.calls import MISSING, Calls, first_allele, second_allele
+from genofill_core.data.cohort import CohortChromosome
+from genofill_core.data.reference import Reference
+from genofill_core.errors import InputError
+from genofill_core.genome.regions import Region as Span
+from genofill_core.models.bins import DEFAULT_BINS
+from models_store.choice import FREQUENCIES, Choice, choose, no_model_error, parse_pins
+from models_store.panels import Panel
+
+REGION_ROWS = 32768  # small models' cores are grouped up to this, and larger ones are cut at twice this
+SELF_REGION_ROWS = 4000
+CHECKED_SHARE = 0.1  # of the typed sites, and so of the work
+FEWEST_CHECKED_SITES = 100
+FIRST_PASS, IMPUTE = "phase", "impute"
+
+_WANTED_CHECKED_CALLS, _MOST_CHECKED_SHARE = 2500, 0.25  # a tiny cohort needs more sites to hide enough calls
+_SMALL_REGION_ROWS = 100  # not worth a step of its own
+_SITES_PER_POINT = 200
+_CALLS_AT_ONCE = 1 << 20
+
+
+def make_plan(work: Workspace, span: Span | None) -> tuple[Plan, list[Step]]:
+    plan = Plan()
+    for number in range(len(work.cohort.chromosomes)):
+        _add_chromosome(plan, work, number, span)
+    regions = plan.regions
+    if all(region.method == "none" for region in regions):
+        if span and not any(region.rows for region in regions):
+            raise InputError(
+                f"There is no site to impute in {work.job.options.region}. Widen `region`, or leave it out."
+            )
+        if not work.panel:
+            raise InputError("The upload has no site that can be imputed. excluded.tsv says why for each.")
+        raise no_model_error(work.panel, work.job.options.architecture)
+    _place_checks(work, regions)
+
+    modelled = [region for region in regions if region.method != "none"]
+    points = np.clip(sum(len(region.rows) for region in modelled) // _SITES_PER_POINT, 1, MAX_GENOME_POINTS)
+    plan.point_bases = sum(region.end - region.start for region in modelled) // int(points) + 1
+    steps = []
+    waves = {FIRST_PASS: [region for region in regions if region.has_first_pass], IMPUTE: regions}
+    for wave, (stage, members) in enumerate(waves.items()):
+        for group in _grouped(members):
+            name = f"{stage}-{group[0].index}"
+            plan.steps[name] = [region.index for region in group]
+            needs_keras = stage == IMPUTE and any(region.needs_keras for region in group)
+            weight = sum(_weight(work, region, stage) for region in group)
+            steps.append(Step(name=name, stage=stage, wave=wave + 1, weight=weight, needs_keras=needs_keras))
+    return plan, steps
+
+
+def _add_chromosome(plan: Plan, work: Workspace, number: int, span: Span | None) -> None:
+    chromosome, first = work.cohort.chromosomes[number], len(plan.regions)
+
+    def add(rows: range, ends: NDArray[np.int32], **details: Any) -> None:
+        place = {"start_row": rows.start, "stop_row": rows.stop, "start": ends[0], "end": ends[-1]}
+        plan.regions.append(Region(index=len(plan.regions), chromosome=number, **place, **details))
+
+    if reference := work.reference(chromosome):
+        positions = reference.variants["position"].to_numpy()
+        wanted = span.rows(positions) if span else range(len(positions))
+        if work.panel and wanted:
+            choices = _choose(work, work.panel, chromosome, wanted)
+            plan.models += [_model_use(choice, _place(chromosome, positions, choice.rows)) for choice in choices]
+            for rows, details in _panel_regions(reference, wanted, choices, chromosome.has_unphased):
+                add(rows, positions[rows.start : rows.stop], **details)
+        elif wanted:
+            plan.models.append(
+                _self_use(_median_missing_rate(chromosome, wanted), _place(chromosome, positions, wanted))
+            )
+            for rows in reference.cut(wanted, SELF_REGION_ROWS):
+                add(rows, positions[rows.start : rows.stop], method="self")
+
+    positions = chromosome.passed.variants["position"].to_numpy()
+    passed = span.rows(positions) if span else range(len(positions))
+    if passed and len(plan.regions) == first:
+        add(range(0), positions[passed.start : passed.stop], method="none")
+    borders = np.searchsorted(positions, [region.start for region in plan.regions[first + 1 :]]).tolist()
+    for region, share in zip(plan.regions[first:], pairwise([passed.start, *borders, passed.stop]), strict=False):
+        region.passed = share
+
+
+def _choose(work: Workspace, panel: Panel, chromosome: CohortChromosome, rows: range) -> list[Choice]:
+    options = work.job.options
+    assert chromosome.panel_name is not None
+    return choose(
+        panel,
+        chromosome.panel_name,
+        rows,
+        partial(_median_missing_rate, chromosome),
+        architecture=options.architecture,
+        phased=not chromosome.has_unphased,
+        pins=parse_pins(panel, options.models) if options.models else None,
+    )
+
+
+def _place(chromosome: CohortChromosome, positions: NDArray[np.int32], rows: range) -> str:
+    return f"{chromosome.name}:{positions[rows[0]]}-{positions[rows[-1]]}"
+
+
+def _model_use(choice: Choice, place: str) -> ModelUse:
+    shared = choice.model_dump(include={"architecture", "missing_rate_bin", "missing_rate"})
+    return ModelUse(
+        id=choice.model_id, pin=choice.pin, region=place, why=choice.reason, held_out_mse=choice.mse, **shared
+    )
+
+
+def _self_use(rate: float, place: str) -> ModelUse:
+    return ModelUse(
+        id=SELF_PANEL,
+        architecture="mosaic",
+        region=place,
+        missing_rate_bin=str(next(bin_ for bin_ in DEFAULT_BINS if bin_.holds(rate))),
+        missing_rate=rate,
+        why="There is no panel, so each sample copies from the others, by a model that was learned from the upload.",
+    )
+
+
+def _panel_regions(
+    reference: Reference, wanted: range, choices: list[Choice], unphased: bool
+) -> Iterator[tuple[range, dict[str, Any]]]:
+    needs_phasing = unphased and any(choice.phased and choice.model_id != FREQUENCIES for choice in choices)
+    pieces = [
+        choice.model_copy(update={"start_row": rows.start, "stop_row": rows.stop})
+        for choice in choices
+        for rows in reference.cut(choice.rows, 2 * REGION_ROWS)
+    ]
+    covered = wanted.start
+    for phased, run in groupby(pieces, lambda choice: choice.phased and (needs_phasing or not unphased)):
+        for group in _neighbours(list(run)):
+            if covered < group[0].start_row:
+                yield range(covered, group[0].start_row), {"method": "none"}
+            covered = group[-1].stop_row
+            details = {"method": "panel", "choices": group, "phased": phased, "needs_phasing": needs_phasing}
+            yield range(group[0].start_row, covered), details
+    if covered < wanted.stop:
+        yield range(covered, wanted.stop), {"method": "none"}
+
+
+def _neighbours(choices: list[Choice]) -> list[list[Choice]]:
+    groups: list[list[Choice]] = []
+    for choice in choices:
+        touches = groups and groups[-1][-1].stop_row == choice.start_row
+        if not touches or choice.stop_row - groups[-1][0].start_row > REGION_ROWS:
+            groups.append([])
+        groups[-1].append(choice)
+    return groups
+
+
+def _blocks(chromosome: CohortChromosome, typed: range) -> Iterator[Calls]:
+    step = max(1, _CALLS_AT_ONCE // chromosome.stored.n_samples)
+    return (chromosome.calls(start, min(start + step, typed.stop)) for start in typed[::step])
+
+
+def _median_missing_rate(chromosome: CohortChromosome, rows: range) -> float:
+    called = np.zeros(chromosome.stored.n_samples, np.int64)
+    for calls in _blocks(chromosome, typed_within(chromosome, rows)):
+        complete = (first_allele(calls) < MISSING) & (second_allele(calls) != MISSING)
+        called += complete.view(np.uint8).sum(axis=0, dtype=np.uint32)
+    has_chromosome = chromosome.ploidy.copies.any(axis=0)
+    return float(1 - np.median(called[has_chromosome]) / len(rows)) if has_chromosome.any() else 1.0
+
+
+def _place_checks(work: Workspace, regions: list[Region]) -> None:
+    """Each region earns a share of its typed sites for the check, and spends what is saved up once it is enough."""
+    typed = {
+        region.index: typed_within(work.cohort.chromosomes[region.chromosome], region.rows)
+        for region in regions
+        if region.method != "none"
+    }
+    calls = max(1, sum(map(len, typed.values())) * len(work.cohort.samples))
+    share = max(CHECKED_SHARE, min(_WANTED_CHECKED_CALLS / calls, _MOST_CHECKED_SHARE))
+    lengths, saved = {}, 0.0
+    for index, sites in typed.items():
+        saved += share * len(sites)
+        if (length := min(int(saved), len(sites))) >= FEWEST_CHECKED_SITES:
+            lengths[index] = length
+            saved -= length
+    richest = max(typed, key=lambda index: len(typed[index]))
+    for index, length in (lengths or {richest: min(FEWEST_CHECKED_SITES, len(typed[richest]))}).items():
+        start = typed[index].start + (len(typed[index]) - length) // 2
+        regions[index].checked = start, start + length
+
+
+def _grouped(regions: list[Region]) -> list[list[Region]]:
+    groups: list[list[Region]] = []
+    rows = 0
+    for region in regions:
+        rows += len(region.rows)
+        if not groups or (region.method != "none" and len(region.rows) >= _SMALL_REGION_ROWS) or rows > 2 * REGION_ROWS:
+            groups.append([])
+            rows = len(region.rows)
+        groups[-1].append(region)
+    return groups
+
+
+def _weight(work: Workspace, region: Region, stage: str) -> float:
+    """Roughly, in the time that it takes to write one row."""
+    typed = len(typed_within(work.cohort.chromosomes[region.chromosome], region.rows))
+    if stage == FIRST_PASS:
+        return 1 + 100 * typed
+    modelled = 0 if region.method == "none" else len(region.rows) * (200 if region.needs_keras else 1)
+    return 1 + modelled + 10 * typed + region.passed[1] - region.passed[0]

@@ -1,0 +1,117 @@
+"""A job's work folder, through which its steps hand on their results.
+
+prepared/            the cohort, the plan and QC's findings
+REGION.first         the first pass: a matrix of phasings, or with no panel of dosages
+REGION.edges         what the neighbours need to keep the phase continuous
+REGION.KIND          a part of one of the result's files
+REGION.sums          the parts' indexes, and the sums behind quality.json
+"""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genofill.imputation.plan import Plan, Region
+from genofill.spec import SELF_PANEL, ImputeJob
+from genofill_core.data.calls import Calls
+from genofill_core.data.cohort import Cohort, CohortChromosome
+from genofill_core.data.reference import Reference
+from genofill_core.writers.columns import read_columns
+from models_store.panels import Panel, open_panel
+
+Samples = slice | NDArray[np.intp]
+
+BATCH_SAMPLES = 1024
+GROUP_CALLS, FEWEST_IN_GROUP, MOST_IN_GROUP = 1 << 23, 512, 4096
+PLAN_FILE, CHECKED_FILE, SITE_CHECKS_FILE = "plan.json", "checked.json", "site-checks.arrow"
+
+
+@dataclass(eq=False)
+class Workspace:
+    job: ImputeJob
+    turned: dict[int, NDArray[np.bool_]] = field(default_factory=dict)  # by region: see first_pass.py
+
+    @property
+    def prepared(self) -> Path:
+        return self.job.work_dir / "prepared"
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan.model_validate_json((self.prepared / PLAN_FILE).read_bytes())
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        return Cohort.open(self.prepared)
+
+    @cached_property
+    def panel(self) -> Panel | None:
+        name = self.job.options.panel
+        return None if name == SELF_PANEL else open_panel(self.job.panels_dir, name)
+
+    @cached_property
+    def site_checks(self) -> pl.DataFrame:
+        """QC's figures for the typed sites of every chromosome, in the cohort's order."""
+        return pl.read_ipc((self.prepared / SITE_CHECKS_FILE).read_bytes())
+
+    def reference(self, chromosome: CohortChromosome) -> Reference | None:
+        if chromosome.panel_name is None:
+            return None
+        return self.panel.reference(chromosome.panel_name) if self.panel else chromosome.own_reference()
+
+    def batches(self) -> list[slice]:
+        """The samples that are imputed together. No result depends on them."""
+        n_samples = len(self.cohort.samples)
+        edges = np.linspace(0, n_samples, -(-n_samples // BATCH_SAMPLES) + 1).astype(int).tolist()
+        return [slice(*pair) for pair in pairwise(edges)]
+
+    def groups(self, n_sites: int) -> list[NDArray[np.intp]]:
+        """The samples that are phased together, and so learn from each other. Their names decide, not their order."""
+        names = self.cohort.samples
+        most = int(np.clip(GROUP_CALLS // max(1, n_sites), FEWEST_IN_GROUP, MOST_IN_GROUP))
+        by_name = np.array(sorted(range(len(names)), key=names.__getitem__))
+        return [np.sort(group) for group in np.array_split(by_name, -(-len(names) // most))]
+
+    def path(self, region: Region, kind: str) -> Path:
+        return self.job.work_dir / f"{region.index}.{kind}"
+
+    @contextmanager
+    def publishing(self, region: Region, kind: str) -> Iterator[BinaryIO]:
+        """Write under a name of our own and then rename, because two workers may run one step at once."""
+        draft = self.job.work_dir / f".draft-{uuid.uuid4().hex}"
+        try:
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(self.path(region, kind))
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+_latest: dict[Path, Workspace] = {}
+
+
+def open_workspace(job: ImputeJob, afresh: bool = False) -> Workspace:
+    """What a job's steps all read is kept until another job's come, or each step's time would grow with the job."""
+    work = (not afresh and _latest.get(job.work_dir)) or Workspace(job)
+    work.job = job  # each attempt has an `out_dir` of its own
+    _latest.clear()
+    _latest[job.work_dir] = work
+    return work
+
+
+def typed_within(chromosome: CohortChromosome, rows: range) -> range:
+    """Return which of the chromosome's typed sites lie in these panel rows."""
+    return range(*np.searchsorted(chromosome.rows, [rows.start, rows.stop]).tolist())
+
+
+def read_calls(chromosome: CohortChromosome, typed: range, samples: Samples) -> Calls:
+    first = chromosome.first_stored_row
+    return read_columns(chromosome.stored, first + typed.start, first + typed.stop, samples)

@@ -1,0 +1,218 @@
+"""Build a panel from reference files, or check that they are the reference of a panel that exists."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill.training.chromosome import SourceChromosome, map_digest, write_chromosome
+from genofill.training.genetic_map import GeneticMap, read_maps
+from genofill.training.spec import TrainJob
+from genofill_core.data.cohort import Cohort, CohortChromosome
+from genofill_core.errors import InputError
+from genofill_core.genome import chromosomes
+from genofill_core.harmonise import harmonise
+from genofill_core.progress import Progress, Report
+from genofill_core.readers import read_genotypes
+from models_store.files import publish, replace_file, sha256_of
+from models_store.manifests import PanelManifest, Samples
+from models_store.panels import PANEL_FILE, SAMPLES_FILE, Panel, find_panel, open_panel, panel_lock
+
+HELD_OUT_SHARE = 0.1  # of the samples for tuning, and as many for scoring
+MAX_HELD_OUT = 200  # more would slow the training of a large panel, and tell little more
+MIN_SAMPLES_TO_SCORE = 10
+
+_STAGE = "Building the panel"
+_OTHER_NAME = "Give the new panel another name, or leave out the reference to add models to this one."
+
+
+def ensure_panel(job: TrainJob, report: Report) -> tuple[Panel, list[str]]:
+    """Return the panel, with the names of the chromosomes that the job's files hold (all, if it has no files)."""
+    name = job.options.panel
+    if not job.inputs:
+        panel = open_panel(job.panels_dir, name)
+        _check_can_grow(panel, job)
+        if job.genetic_maps:
+            raise InputError("A map is read together with its reference. Name the reference too, or leave out --map.")
+        return panel, list(panel.chromosomes)
+
+    maps = read_maps(job.genetic_maps)
+    source = _source_digest(job)
+    with panel_lock(job.panels_dir, name):
+        existing = find_panel(job.panels_dir, name)
+        if existing:
+            _check_can_grow(existing, job)
+            if source in existing.manifest.sources:
+                return existing, existing.manifest.sources[source]
+        with _own_folder(job.work_dir / f"reference-{name}") as scratch:
+            return _Builder(existing, job, _read(job, existing, scratch, report), maps, report).build(source)
+
+
+@contextmanager
+def _own_folder(path: Path) -> Iterator[Path]:
+    """The panel's lock makes it ours, so the gigabytes that a killed run may have left in it can go."""
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def split_samples(names: list[str], seed: int) -> Samples:
+    order = np.random.default_rng(seed).permutation(len(names)).tolist()
+    count = min(MAX_HELD_OUT, round(HELD_OUT_SHARE * len(names))) if len(names) >= MIN_SAMPLES_TO_SCORE else 0
+    return Samples(names=names, scoring=sorted(order[:count]), tuning=sorted(order[count : 2 * count]))
+
+
+def _check_can_grow(panel: Panel, job: TrainJob) -> None:
+    if not panel.manifest.has_haplotypes:
+        raise InputError(f"Panel {panel.name} holds weights only, so it has nothing to train on. Use another name.")
+    for fact in ("species", "build"):
+        stored, given = getattr(panel.manifest, fact), getattr(job.options, fact)
+        if stored and given and stored.casefold() != given.casefold():
+            raise InputError(f"The {fact} of panel {panel.name} is {stored}, not {given}. Use another name.")
+
+
+def _facts(existing: Panel | None, job: TrainJob) -> dict[str, Any]:
+    stored = existing.manifest if existing else job.options
+    return {"species": stored.species or job.options.species, "build": stored.build or job.options.build}
+
+
+def _source_digest(job: TrainJob) -> str:
+    files = [[sha256_of(file.path) for file in group] for group in (job.inputs, job.genetic_maps)]
+    reading = job.options.model_dump(include={"table_coding", "table_missing", "table_samples", "species", "build"})
+    return hashlib.sha256(json.dumps([files, reading], sort_keys=True).encode()).hexdigest()
+
+
+def _read(job: TrainJob, existing: Panel | None, scratch: Path, report: Report) -> Cohort:
+    """Reading a reference as an upload with no panel merges its duplicate sites and settles its ploidy."""
+    for folder in ("read", "cohort"):
+        (scratch / folder).mkdir()
+    genotypes = read_genotypes([(file.path, file.name) for file in job.inputs], scratch / "read", job.options, report)
+    cohort = harmonise(genotypes, None, scratch / "cohort", report=report, **_facts(existing, job)).cohort
+    shutil.rmtree(scratch / "read")
+    for note in genotypes.notes:
+        report(Progress(_STAGE, message=note))
+    if left_out := sum(len(chromosome.passed.variants) for chromosome in cohort.chromosomes):
+        report(Progress(_STAGE, message=f"Left out {left_out:,} sites that have no ALT allele or no place."))
+    if not any(len(chromosome.typed) for chromosome in cohort.chromosomes):
+        raise InputError(f"{job.inputs[0].name} has no site with an ALT allele, so there is nothing to learn from.")
+    if len(cohort.samples) < 2:
+        raise InputError(f"{job.inputs[0].name} has one sample. A reference needs two at least, and better hundreds.")
+    return cohort
+
+
+@dataclass
+class _Builder:
+    existing: Panel | None
+    job: TrainJob
+    cohort: Cohort
+    maps: dict[str, GeneticMap]
+    report: Report
+
+    def build(self, source_digest: str) -> tuple[Panel, list[str]]:
+        """Check everything first. Then publish a chromosome at a time, so that an interruption loses only one."""
+        options = self.job.options
+        samples = self.existing.sample_split if self.existing else split_samples(self.cohort.samples, options.seed)
+        manifest = self.existing.manifest if self.existing else self._new_manifest(samples)
+        manifest = manifest.model_copy(update=_facts(self.existing, self.job))
+        present = [chromosome for chromosome in self.cohort.chromosomes if len(chromosome.typed)]
+        human = chromosomes.is_human(manifest.species, manifest.build, [chromosome.name for chromosome in present])
+        genetic = self._genetic_positions(present, human)
+        columns = self._columns(samples)
+
+        names, added = [], []
+        for read, cm in zip(present, genetic, strict=True):
+            source = SourceChromosome(read=read, columns=columns, scoring=samples.scoring)
+            if stored := chromosomes.find(read.name, [one.name for one in manifest.chromosomes], human):
+                self._check_same(stored, source, cm)
+            else:
+                added.append((source, cm))
+            names.append(stored or read.name)
+
+        panel = Panel(self.job.panels_dir / options.panel, manifest)
+        for source, cm in added:
+            panel = self._add(panel, source, cm, samples)
+        manifest = panel.manifest.model_copy(update={"sources": panel.manifest.sources | {source_digest: names}})
+        replace_file(panel.path / PANEL_FILE, manifest.serialise())
+        return Panel(panel.path, manifest), names
+
+    def _new_manifest(self, samples: Samples) -> PanelManifest:
+        if not samples.scoring:
+            note = f"With under {MIN_SAMPLES_TO_SCORE} samples none can be held out, so the models will have no scores."
+            self.report(Progress(_STAGE, message=note))
+        return PanelManifest(
+            name=self.job.options.panel,
+            species=None,
+            build=None,
+            created=datetime.now(UTC),
+            n_samples=len(samples.names),
+            samples_sha256=hashlib.sha256(json.dumps(samples.names).encode()).hexdigest(),
+            seed=self.job.options.seed,
+        )
+
+    def _columns(self, samples: Samples) -> NDArray[np.intp]:
+        if strangers := set(self.cohort.samples) - set(samples.names):
+            raise InputError(
+                f"Panel {self.job.options.panel} was built from another reference: it lacks {len(strangers):,} of "
+                f"these samples, such as {min(strangers)!r}. {_OTHER_NAME}"
+            )
+        column_of = {name: column for column, name in enumerate(self.cohort.samples)}
+        return np.array([column_of.get(name, -1) for name in samples.names])
+
+    def _genetic_positions(self, present: list[CohortChromosome], human: bool) -> list[NDArray[np.float64] | None]:
+        names = [chromosomes.find(chromosome.name, self.maps, human) for chromosome in present]
+        if self.maps and not any(names):
+            raise InputError(
+                f"The map has the chromosomes {', '.join(list(self.maps)[:3])}, but the reference has "
+                f"{', '.join(one.name for one in present[:3])}. Give the map of this reference. If it has no header, "
+                "its columns must be position, chromosome and cM, or PLINK's."
+            )
+        return [
+            self.maps[name].at(chromosome.typed["position"].to_numpy(), human) if name else None
+            for chromosome, name in zip(present, names, strict=True)
+        ]
+
+    def _check_same(self, name: str, source: SourceChromosome, cm: NDArray[np.float64] | None) -> None:
+        assert self.existing
+        stored = self.existing.chromosomes[name]
+        if stored.reference_sha256 != source.survey.digest:
+            difference = f"{stored.n_rows:,} sites, not {source.n_rows:,}"
+            raise InputError(
+                f"Panel {self.existing.name} was built from another reference: on chromosome {name} it has "
+                f"{difference if stored.n_rows != source.n_rows else 'other sites or genotypes'}. {_OTHER_NAME}"
+            )
+        if cm is not None and stored.map_sha256 != map_digest(cm):
+            raise InputError(
+                f"Panel {self.existing.name} was built with {'another' if stored.has_map else 'no'} genetic map for "
+                f"chromosome {name}, and its models depend on that. Use another name, or leave out --map."
+            )
+
+    def _add(self, panel: Panel, source: SourceChromosome, cm: NDArray[np.float64] | None, samples: Samples) -> Panel:
+        if cm is None and self.maps:
+            note = f"The map lacks chromosome {source.read.name}, so 1 cM per Mb is assumed there."
+            self.report(Progress(_STAGE, message=note))
+        with _own_folder(self.job.panels_dir / f".building-{panel.name}") as draft:
+            positions = source.read.typed["cm"].to_numpy() if cm is None else cm
+            entry = write_chromosome(source, positions, cm is not None, draft, self.report)
+            listed = [*panel.manifest.chromosomes, entry]
+            if any(chromosomes.key(one.name).isdecimal() for one in listed):  # Roman numerals keep the file's order
+                listed.sort(key=lambda one: chromosomes.natural_order(one.name))
+            grown = Panel(panel.path, panel.manifest.model_copy(update={"chromosomes": listed}))
+            shutil.rmtree(grown.chromosome_folder(entry.name), ignore_errors=True)  # left by an interrupted run
+            publish(draft, grown.chromosome_folder(entry.name))
+        if not panel.manifest.chromosomes:
+            replace_file(panel.path / SAMPLES_FILE, samples.serialise())
+        replace_file(panel.path / PANEL_FILE, grown.manifest.serialise())
+        summary = f"Chromosome {entry.name}: {entry.n_rows:,} sites of {len(samples.names):,} samples."
+        self.report(Progress(_STAGE, message=summary))
+        return grown

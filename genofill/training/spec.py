@@ -1,0 +1,77 @@
+"""What a training run is asked to do. The API imports this, so it loads nothing heavy."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, field_validator
+
+from genofill.spec import InputFile
+from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
+from genofill_core.options import ReadOptions
+from models_store.manifests import ArchitectureName, PanelName
+
+
+class TrainOptions(ReadOptions):
+    """The choices of an admin. The command line, the HTTP API and the web form all take theirs from here."""
+
+    panel: PanelName = Field(description="The panel to build, or to add models to.")
+    architecture: ArchitectureName | None = Field(None, description="By default mosaic, and all three on a GPU.")
+    species: str | None = Field(None, max_length=64, description="A new panel's species, such as human.")
+    build: str | None = Field(None, max_length=64, description="A new panel's genome build, such as GRCh38.")
+    region: str | None = Field(None, description="Train only for this part, such as 20 or 20:1000000-2000000.")
+    missing_rate: str | None = Field(None, description="Train only these bins, such as 0-0.5 or 0.8-0.9,0.9-0.99.")
+    minutes: float | None = Field(None, gt=0, allow_inf_nan=False, description="A budget for the whole run.")
+    seed: int = Field(0, ge=0, lt=2**31, description="Seeds the training, and a new panel's split of its samples.")
+    preset: str | None = Field(None, description="The size and form of a STICI or SCDA model, such as paper.")
+    unphased: bool = Field(False, description="Train STICI or SCDA to take genotypes whose phase is unknown.")
+    settings: dict[str, Any] = Field({}, description="Single settings of the architecture, by name.")
+
+    @field_validator("missing_rate")
+    @classmethod
+    def _check_bins(cls, text: str | None) -> str | None:
+        _parse_bins(text)
+        return text
+
+    @property
+    def bins(self) -> list[MissingRateBin]:
+        return _parse_bins(self.missing_rate)
+
+    @property
+    def architecture_options(self) -> dict[str, Any]:
+        """`TrainingTask.options`: only what was asked for, so that each architecture keeps its own defaults."""
+        return {name: value for name in ("preset", "unphased") if (value := getattr(self, name))} | self.settings
+
+
+def _parse_bins(text: str | None) -> list[MissingRateBin]:
+    if text is None:
+        return list(DEFAULT_BINS)
+    try:
+        bins = sorted({MissingRateBin(*map(float, part.split("-"))) for part in text.split(",")})
+    except (TypeError, ValueError):
+        bins = []
+    if not bins or not all(0 <= low < high <= 1 for low, high in bins):
+        raise ValueError("give LOW-HIGH, with 0 <= LOW < HIGH <= 1, such as 0.9-0.97")
+    return bins
+
+
+class TrainJob(BaseModel):
+    inputs: list[InputFile] = []  # the reference; may be empty if the panel exists
+    genetic_maps: list[InputFile] = []  # one file, or one for each chromosome
+    options: TrainOptions
+    panels_dir: Path
+    work_dir: Path  # for the unpacked reference
+    seconds_spent: float = 0  # of the budget, before the run began
+
+
+class Suggestion(BaseModel):
+    """An architecture that a run on a CPU left out."""
+
+    architecture: ArchitectureName
+    minutes: float  # an estimate
+
+
+class TrainResult(BaseModel):
+    panel: str
+    model_ids: list[str]  # all that were asked for, with those that an earlier run finished
+    n_trained: int  # by this run
+    suggestions: list[Suggestion] = []

@@ -1,0 +1,1 @@
+"""What every kernel is built with: the compiler, vectors and threads."""

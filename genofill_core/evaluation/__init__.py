@@ -1,0 +1,1 @@
+"""How well hidden genotypes were imputed: ways to hide them, simple rivals, and the scores."""

@@ -1,0 +1,1 @@
+"""Names and places on a genome."""

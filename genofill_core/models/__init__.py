@@ -1,0 +1,1 @@
+"""What every architecture shares: its contract, and the bins and masks that it is trained for."""

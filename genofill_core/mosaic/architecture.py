@@ -1,0 +1,117 @@
+"""mosaic behind the architectures' contract."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from genofill_core.data.calls import MISSING, Calls, encode, haplotype_alleles, hide
+from genofill_core.data.reference import Reference
+from genofill_core.errors import InputError
+from genofill_core.models.bins import MissingRateBin
+from genofill_core.models.contract import Trained, TrainingTask, Window
+from genofill_core.models.masks import draw_mask
+from genofill_core.mosaic.learning import SLOT_COUNTS, Exercise, collect_cells, learn_network, learn_passes
+from genofill_core.mosaic.model import Mosaic, Passes, Scene, flanked
+from genofill_core.mosaic.network import HIDDEN, Network, input_count
+from genofill_core.progress import Progress
+
+_CORE_ROWS = 32768
+_EXERCISES, _SAMPLES_PER_EXERCISE = 12, 24
+_ERROR_RATES = (0, 0, 0, 2e-3)
+_MOST_TYPED, _MOST_CELLS = 5000, 600_000
+
+
+def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
+    if unknown := set(options) - {"core_rows"}:
+        raise InputError(f"mosaic has no option {min(unknown)!r}. Its only option is core_rows.")
+    most = options.get("core_rows", _CORE_ROWS)
+    if not isinstance(most, int) or most < 1:
+        raise InputError(f"core_rows is {most!r}. Give a whole number of sites, such as {_CORE_ROWS}.")
+    return reference.cut(rows, most)
+
+
+def _with_errors(calls: Calls, rng: np.random.Generator) -> Calls:
+    """Miscall a few alleles in some samples, as real uploads do, so that the model learns to allow for it."""
+    alleles = haplotype_alleles(calls)
+    rates = rng.choice(_ERROR_RATES, calls.shape[1]).repeat(2)
+    alleles ^= (rng.random(alleles.shape, np.float32) < rates) & (alleles < MISSING)
+    return encode(alleles[:, 0::2], alleles[:, 1::2])
+
+
+def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng: np.random.Generator) -> Exercise:
+    """Make some reference samples look like an upload of this bin. Each is left out of its own donors."""
+    panel = reference.haplotypes
+    assert panel is not None
+    present = panel.samples[panel.ploidy[panel.samples] > 0]
+    # Dense calls take much memory, and a short stretch of them holds plenty to learn from.
+    length = min(len(core), int(_MOST_TYPED / (1 - bin_.low + 1e-9)))
+    core = core[int(rng.integers(len(core) - length + 1)) :][:length]
+    # A short core needs more samples to give as many cells, but a sample drawn over and over teaches nothing new.
+    n_samples = _SAMPLES_PER_EXERCISE * int(np.clip(8192 // len(core), 1, 8))
+    samples = rng.permutation(present)[: min(n_samples, len(present) // 4 + 1)]
+    span = range(max(0, core.start - len(core) // 2), min(len(reference.cm), core.stop + len(core) // 2))
+    calls = panel.calls(span, samples, filled=True)
+    hidden = draw_mask(
+        bin_, reference.maf[span.start : span.stop], reference.site[span.start : span.stop], len(samples), rng
+    )
+    typed = (span.start + np.flatnonzero(~hidden.all(axis=1))).astype(np.int32)
+    reach = flanked(reference, core, typed)
+    typed = typed[(typed >= reach.start) & (typed < reach.stop)]
+    given = _with_errors(np.where(hidden, hide(calls), calls)[typed - span.start], rng)
+    in_core = hidden[core.start - span.start : core.stop - span.start].repeat(2, axis=1)
+    truth = np.where(in_core, haplotype_alleles(panel.calls(core, samples)), MISSING).astype(np.uint8)
+    return Exercise(
+        Scene(reference, Window(core=core, rows=typed, calls=given), samples),
+        np.ascontiguousarray(truth.T),
+        in_frequency=True,
+    )
+
+
+def _learn(reference: Reference, regions: Sequence[range], bin_: MissingRateBin, seed: int) -> tuple[Passes, Network]:
+    rng = np.random.default_rng([seed, round(1000 * bin_.low), round(1000 * bin_.high)])
+    spread = [step * len(regions) // _EXERCISES for step in range(_EXERCISES)]
+    exercises = [_draw_exercise(reference, regions[index], bin_, rng) for index in spread]
+    passes = learn_passes(exercises)
+    n_cells = min(_MOST_CELLS, sum(map(len, regions)) * len(exercises[0].scene.haplotypes) // 8) // _EXERCISES + 1
+    inputs, answers = zip(*(collect_cells(exercise, passes, n_cells, seed) for exercise in exercises), strict=True)
+    return passes, learn_network(np.concatenate(inputs), np.concatenate(answers), len(passes.mismatch), seed)
+
+
+def train(task: TrainingTask) -> Iterator[Trained]:
+    """A chromosome's regions share what is learned for a bin: it has few parameters, and more data sets them better."""
+    panel = task.reference.haplotypes
+    if panel is None or np.count_nonzero(panel.ploidy[panel.samples]) < 2:
+        raise InputError(
+            f"mosaic needs the haplotypes of at least two samples on chromosome {task.reference.chromosome}. "
+            "Train from a larger reference."
+        )
+    bins = sorted({bin_ for wanted in task.wanted.values() for bin_ in wanted})
+    for done, bin_ in enumerate(bins):
+        task.report(Progress("train", done, len(bins), "bins"))
+        regions = [core for core, wanted in task.wanted.items() if bin_ in wanted]
+        passes, network = _learn(task.reference, regions, bin_, task.seed)
+        weights = {"switch_rate": passes.switch_rate, "mismatch": passes.mismatch, **vars(network)}
+        for core in regions:
+            yield Trained(
+                core=core, bin=bin_, config={"slots": passes.n_slots, "horizon": passes.horizon}, weights=weights
+            )
+
+
+def load(trained: Trained, reference: Reference) -> Mosaic:
+    weights = {name: np.array(values, np.float32) for name, values in trained.weights.items()}
+    n_passes = weights["mismatch"].size
+    shapes = {
+        "switch_rate": (n_passes,),
+        "mismatch": (n_passes,),
+        "first": (input_count(n_passes) + 1, HIDDEN[0]),
+        "second": (HIDDEN[0] + 1, HIDDEN[1]),
+        "last": (HIDDEN[1] + 1, 1),
+    }
+    n_slots, horizon = trained.config.get("slots"), trained.config.get("horizon")
+    fits = n_passes > 0 and {name: values.shape for name, values in weights.items()} == shapes
+    # The kernels check no bounds, and a bundle may come from elsewhere.
+    if not (fits and isinstance(n_slots, int) and n_slots in SLOT_COUNTS and isinstance(horizon, int) and horizon > 0):
+        raise InputError("This mosaic model's weights or settings are damaged. Train it again.")
+    passes = Passes(weights.pop("switch_rate"), weights.pop("mismatch"), n_slots, horizon)
+    return Mosaic(reference, passes, Network(**weights))

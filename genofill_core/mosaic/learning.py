@@ -1,0 +1,182 @@
+"""Learn the passes and the network from samples whose hidden alleles are known."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain, combinations, product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill_core.compiled.simd import LANES
+from genofill_core.data.calls import ALT, CERTAIN, MISSING
+from genofill_core.mosaic.copying import COPIED, MAF, PER_PASS
+from genofill_core.mosaic.messages import Floats
+from genofill_core.mosaic.model import Copier, Passes, Scene, in_shares, mean_gap
+from genofill_core.mosaic.network import HIDDEN, Network, input_count, to_inputs
+
+_MISMATCHES = (1e-7, 1e-4, 5e-3, 4e-2, 0.15)
+_HORIZONS, SLOT_COUNTS = (5, 10, 20, 40, 80, 160, 320), (64, 96, 128, 192, 256)
+_N_PASSES = 3
+_SEARCH_SITES, _SITES_OF_OVERHEAD = 1_200_000, 1500  # haplotypes x typed sites for each setting that is tried
+# Slots cost time at each typed site. With a tenth of the sites typed, 64 more must cut the error by 1.4%.
+_PRICE_OF_SLOT, _HIGHEST_TYPED_SHARE = 2.2e-3, 0.12
+_SPARSE, _FEWEST_SPARSE_SLOTS = 0.03, 128  # there, slots cost so little that the search's noise would decide
+_FEWEST_TO_FIT, _FEWEST_FOR_NETWORK = 100, 6000  # cells
+_DOUBT = 10  # in squared errors: with little evidence, passes must blend well at nearly equal weights
+_SCHEDULE = ((1e-2, 6), (2e-3, 4), (3e-4, 2))  # learning rate and epochs
+
+
+@dataclass(frozen=True, eq=False)
+class Exercise:
+    scene: Scene
+    truth: NDArray[np.uint8]  # (haplotypes, core rows): REF or ALT where it was hidden, else MISSING or ABSENT
+    in_frequency: bool = False  # whether the reference's frequencies count the hidden alleles
+
+    @cached_property
+    def targets(self) -> list[int]:
+        """The haplotypes that exist and have something to copy by."""
+        return list(np.flatnonzero(self.scene.targets.known.any(axis=1)).tolist())
+
+
+def _error_products(exercise: Exercise, passes: Passes, share: range) -> NDArray[np.float64]:
+    """Return (passes, passes): the summed products of their uncalibrated errors."""
+    scene, n_passes = exercise.scene, len(passes.mismatch)
+    copier, products = Copier(scene, passes), np.zeros((n_passes, n_passes))
+    out = np.empty(copier.width, np.uint8)
+    for target in exercise.targets[share.start : share.stop]:
+        rows, truth = copier.copy(target, out), exercise.truth[target]
+        hidden, minor = _answers(scene, truth, rows)
+        errors = _by_cell(copier, len(rows))[hidden, COPIED : PER_PASS * n_passes : PER_PASS] - minor[:, None]
+        wrong = out[scene.core.start - copier.origin :][: len(truth)] == CERTAIN * (truth != ALT)
+        wrong[rows - scene.core.start] = False
+        products += errors.T @ errors + np.count_nonzero(wrong & (truth < MISSING))
+    return products
+
+
+def _blended_error(products: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The squared error of the best weighted mean of the passes, for each (..., passes, passes)."""
+    steadied = products + np.eye(products.shape[-1]) * (1e-3 * products.max(axis=(-1, -2), keepdims=True) + _DOUBT)
+    return np.asarray(1 / np.linalg.inv(steadied).sum(axis=(-1, -2)))
+
+
+def _by_cell(copier: Copier, n_cells: int) -> Floats:
+    blocks = copier.features[: -(-n_cells // LANES)]
+    return blocks.transpose(0, 2, 1).reshape(-1, blocks.shape[1])[:n_cells]
+
+
+def _answers(
+    scene: Scene, truth: NDArray[np.uint8], rows: NDArray[np.int32]
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return which cells were hidden, and which of those hold the minor allele."""
+    alleles = truth[rows - scene.core.start]
+    hidden = alleles < MISSING
+    return hidden, ((alleles == ALT) == (scene.frequency[rows] <= 0.5))[hidden]
+
+
+def _switch_rates(scene: Scene) -> NDArray[np.float64]:
+    """The range that human maps need, widened for markers whose positions say little, such as 1, 2, 3."""
+    gap = mean_gap(scene.typed_cm)
+    return np.geomspace(min(0.3, 0.003 / gap), max(656, 0.2 / gap), 8)
+
+
+def learn_passes(
+    exercises: Sequence[Exercise], price_of_slot: float = _PRICE_OF_SLOT, search_sites: int = _SEARCH_SITES
+) -> Passes:
+    """Take the passes that blend best out of a grid, then the best horizon, then as many slots as pay their way."""
+    n_typed = sum(len(exercise.scene.rows) for exercise in exercises)
+    most = max(4, search_sites // (n_typed + _SITES_OF_OVERHEAD * len(exercises)))
+    counts = [min(len(exercise.targets), most) for exercise in exercises]
+    typed_share = min(_HIGHEST_TYPED_SHARE, n_typed / sum(len(exercise.scene.core) for exercise in exercises))
+
+    def products(passes: Passes) -> NDArray[np.float64]:
+        work = [partial(_error_products, exercise, passes) for exercise in exercises]
+        return sum(chain(*map(in_shares, work, counts)), np.zeros(2 * passes.mismatch.shape))
+
+    def error(passes: Passes) -> float:
+        return float(_blended_error(products(passes)))
+
+    rates, mismatches = np.array(list(product(_switch_rates(exercises[0].scene), _MISMATCHES)), np.float32).T
+    grid = Passes(rates.copy(), mismatches.copy(), SLOT_COUNTS[1], _HORIZONS[len(_HORIZONS) // 2])
+    on_grid = products(grid)
+    sets = np.array(list(combinations(range(len(rates)), _N_PASSES)))
+    chosen = sets[np.argmin(_blended_error(on_grid[sets[:, :, None], sets[:, None, :]]))]
+    passes = replace(grid, switch_rate=rates[chosen], mismatch=mismatches[chosen])
+    passes = min((replace(passes, horizon=horizon) for horizon in _HORIZONS), key=error)
+    fewest = _FEWEST_SPARSE_SLOTS if typed_share < _SPARSE else 0
+    sizes = [replace(passes, n_slots=n_slots) for n_slots in SLOT_COUNTS if n_slots >= fewest]
+    return min(sizes, key=lambda sized: error(sized) * np.exp(price_of_slot * typed_share * sized.n_slots))
+
+
+def _leave_out_of_maf(exercise: Exercise, target: int, rows: NDArray[np.int32], copier: Copier) -> None:
+    """Or the network would learn that nobody shares a singleton with its carrier."""
+    scene, first = exercise.scene, target // 2 * 2
+    own = (exercise.truth[first : first + 2, rows - scene.core.start] == ALT).sum(axis=0)
+    n_haplotypes, n_own = len(scene.haplotypes), len(scene.barred(target))
+    others = (scene.frequency[rows] * n_haplotypes - own) / (n_haplotypes - n_own)
+    column, cells = PER_PASS * len(copier.passes.mismatch) + MAF, np.arange(len(rows))
+    copier.features[cells // LANES, column, cells % LANES] = np.minimum(others, 1 - others)
+
+
+def collect_cells(exercise: Exercise, passes: Passes, most: int, seed: int) -> tuple[Floats, NDArray[np.bool_]]:
+    """Return the network's inputs and answers for up to about `most` hidden cells."""
+    quota = most // max(len(exercise.targets), 1) + 1
+
+    def collect(share: range) -> list[tuple[Floats, NDArray[np.bool_]]]:
+        copier, cells = Copier(exercise.scene, passes), []
+        out = np.empty(copier.width, np.uint8)
+        for target in exercise.targets[share.start : share.stop]:
+            rows = copier.copy(target, out)
+            if exercise.in_frequency:
+                _leave_out_of_maf(exercise, target, rows, copier)
+            to_inputs(copier.features, len(rows), len(passes.mismatch))
+            hidden, minor = _answers(exercise.scene, exercise.truth[target], rows)
+            kept = np.random.default_rng([seed, target]).permutation(len(minor))[:quota]
+            cells.append((_by_cell(copier, len(rows))[np.flatnonzero(hidden)[kept]], minor[kept]))
+        return cells
+
+    nothing = np.empty((0, input_count(len(passes.mismatch))), np.float32), np.empty(0, bool)
+    inputs, answers = zip(nothing, *chain(*in_shares(collect, len(exercise.targets))), strict=True)
+    return np.concatenate(inputs), np.concatenate(answers)
+
+
+def _linear_network(weights: NDArray[np.floating], bias: float) -> Network:
+    """Two hidden units carry the positive and the negative part of a weighted sum."""
+    first = np.zeros((len(weights) + 1, HIDDEN[0]), np.float32)
+    second, last = np.eye(HIDDEN[0] + 1, HIDDEN[1], dtype=np.float32), np.zeros((HIDDEN[1] + 1, 1), np.float32)
+    first[:, :2] = np.outer([*weights, bias], [1, -1])
+    last[:2, 0] = 1, -1
+    return Network(first, second, last)
+
+
+def learn_network(inputs: Floats, answers: NDArray[np.bool_], n_passes: int, seed: int) -> Network:
+    """With few cells, fit a logistic regression instead. With hardly any, take the mean of the passes' logits."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.neural_network import MLPClassifier
+    from threadpoolctl import threadpool_limits
+
+    if len(answers) < _FEWEST_TO_FIT or answers.all() or not answers.any():
+        weights = np.zeros(input_count(n_passes))
+        weights[COPIED : PER_PASS * n_passes : PER_PASS] = np.log(2) / n_passes  # the inputs' logarithms are binary
+        return _linear_network(weights, 0)
+    mean, spread = inputs.mean(axis=0, dtype=np.float64), inputs.std(axis=0, dtype=np.float64) + 0.05
+    scaled = ((inputs - mean) / spread).astype(np.float32)
+    if len(answers) < _FEWEST_FOR_NETWORK:
+        with threadpool_limits(1):
+            regression = LogisticRegression(C=0.3, solver="newton-cholesky").fit(scaled.astype(np.float64), answers)
+        weights = regression.coef_[0] / spread
+        return _linear_network(weights, regression.intercept_[0] - mean @ weights)
+    classifier = MLPClassifier(HIDDEN, random_state=seed, warm_start=True, tol=0, n_iter_no_change=100)
+    batch = int(np.clip(len(answers) // 300, 128, 1024))
+    for learning_rate, epochs in _SCHEDULE:
+        # On matrices this small, BLAS threads only wait for each other.
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            classifier.set_params(learning_rate_init=learning_rate, max_iter=epochs, batch_size=batch).fit(
+                scaled, answers
+            )
+    layers = [np.vstack(layer) for layer in zip(classifier.coefs_, classifier.intercepts_, strict=True)]
+    layers[0][:-1] /= spread[:, None]
+    layers[0][-1] -= mean @ layers[0][:-1]
+    return Network(*(np.ascontiguousarray(layer, np.float32) for layer in layers))

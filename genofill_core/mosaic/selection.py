@@ -1,0 +1,274 @@
+"""Choose, for each word of a target, the few donors that are worth copying there.
+
+Donors are ranked three times, by their mismatches to the left of the word, to its right, and all around it. Mismatches
+fade with distance. Each side has its share of the *slots*, or a large family that matches on one side would take them
+all, just where the target switches to another. A donor keeps its slot for as long as it stays among the best, so that
+the model can follow it. A large panel is first narrowed to a pool of the target's PBWT neighbours, block by block.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill_core.compiled.kernel import inlined, kernel
+from genofill_core.compiled.simd import (
+    LANES,
+    SHORT_LANES,
+    count_bits,
+    load,
+    lowest_bit,
+    minimum,
+    scale_down,
+    splat,
+    store,
+    where,
+)
+from genofill_core.mosaic.arrays import aligned, round_up, square_scratch, transpose_rows
+from genofill_core.mosaic.pbwt import add_neighbours, sort_donors
+from genofill_core.mosaic.words import WORD, Targets, Words
+
+Masks = NDArray[np.int64]  # a bit for each donor, a vector's worth in each
+
+FRESH = 1 << WORD  # in a slot's state: its donor is not the one of the word before
+
+LARGEST_UNPOOLED = 4096
+_POOL = 1024
+_BLOCK_WORDS, _MARGIN_WORDS = 32, 16  # at an array's density
+_ARRAY_WORD_DIVERSITY = 4.0
+
+_MISMATCH = 512
+_WORST_SIDE = 5 * _MISMATCH  # past this, the target has surely switched donor
+_TIE_BREAK = 4  # in a side's ranking, for a mismatch in the word itself
+_SIDE_RANK_BITS, _RANK_BITS = 12, 14
+_BARRED = 0xFF00
+_SIDE_SHARES = 0.32, 0.375  # of the slots; any number between them will do, which shortens the search
+_BY_LEFT, _BY_RIGHT, _BY_BOTH, _CARRIED, _RANK_ROWS = range(5)
+
+
+@dataclass(frozen=True, eq=False)
+class Slots:
+    donors: NDArray[np.int32]  # (words, slots): columns of the donors' words
+    states: NDArray[np.uint32]  # (words, slots): the donor's alleles, and FRESH
+
+
+class Matcher:
+    """What selection shares among all the targets of a window."""
+
+    def __init__(
+        self, words: Words, n_donors: int, maf: NDArray[np.float32], targets: Targets, may_pool: bool = True
+    ) -> None:
+        if targets.alleles.shape[1] != len(words) or n_donors > words.shape[1]:
+            raise ValueError(f"{targets.alleles.shape} targets for {n_donors} donors in {words.shape} words")
+        self.words, self.n_donors, self.targets = words, n_donors, targets
+        # The number of a word's sites at which two haplotypes are expected to differ.
+        self.diversity = (2 * maf * (1 - maf)).reshape(-1, WORD).sum(axis=1)
+        self.pooled = may_pool and n_donors > LARGEST_UNPOOLED
+        if self.pooled:
+            # Sequence data has far less to tell in a word than an array has, so its blocks are longer.
+            self.stride = int(np.clip(round(_ARRAY_WORD_DIVERSITY / (self.diversity.mean() + 1e-6)), 1, 8))
+            self.orders, self.places = sort_donors(words, n_donors, targets.alleles, targets.known, self.stride)
+            self.by_donor = aligned((words.shape[1], round_up(len(words), SHORT_LANES) + SHORT_LANES), np.uint16)
+            self.by_donor[:, : len(words)] = words.T
+
+
+class Selector:
+    """One thread's working space. Each `select` overwrites the slots that the last one returned."""
+
+    def __init__(self, matcher: Matcher, n_slots: int, horizon: float) -> None:
+        """`horizon` is the diversity over which a mismatch fades to 1/e."""
+        if n_slots % LANES or n_slots > _POOL // 2:
+            raise ValueError(f"{n_slots} slots is not a multiple of {LANES} up to {_POOL // 2}")
+        self.matcher, self.fade = matcher, (0xFFFF * np.exp(-matcher.diversity / horizon)).astype(np.uint16)
+        shape = len(matcher.words), min(n_slots, max(LANES, (matcher.n_donors - 2) // LANES * LANES))
+        self.slots = Slots(aligned(shape, np.int32), aligned(shape, np.uint32))
+        if matcher.pooled:
+            shape = round_up((_BLOCK_WORDS + 2 * _MARGIN_WORDS) * matcher.stride, SHORT_LANES), _POOL
+            self.pool_words, self.rights = aligned(shape, np.uint16), aligned(shape, np.uint16)
+            self.squares = square_scratch(np.uint16)
+        else:
+            self.rights = aligned(matcher.words.shape, np.uint16)
+            self.everyone = np.arange(matcher.n_donors, dtype=np.int32)
+        self.ranks = aligned((_RANK_ROWS, self.rights.shape[1]), np.uint16)
+
+    def select(self, target: int, barred: range = range(0)) -> Slots:
+        """`barred` holds the target's own haplotypes, where they are among the donors."""
+        matcher, slots = self.matcher, self.slots
+        word_data = matcher.targets.alleles[target], matcher.targets.known[target], self.fade
+        if matcher.pooled:
+            _select_from_pools(
+                matcher.by_donor, matcher.orders, matcher.places[target], matcher.stride, *word_data,
+                barred.start, barred.stop, self.pool_words, self.squares, self.rights, self.ranks,
+                slots.donors, slots.states,
+            )  # fmt: skip
+        else:
+            _fill_slots(
+                matcher.words, *word_data, self.everyone, barred.start, barred.stop, 0, 0, self.rights, self.ranks,
+                slots.donors, slots.states,
+            )  # fmt: skip
+        return slots
+
+
+@inlined
+def _look_right(words: Words, alleles: Words, known: Words, fade: Words, width: int, rights: Words) -> None:
+    """Set rights[word, donor] to the faded mismatches to the right of the word."""
+    for i in range(0, width, SHORT_LANES):
+        store(rights, (len(alleles) - 1, i), 0)
+    for word in range(len(alleles) - 1, 0, -1):
+        target, mask, kept = alleles[word], known[word], fade[word - 1]
+        for i in range(0, width, SHORT_LANES):
+            here = count_bits((load(words, (word, i)) ^ target) & mask) * _MISMATCH
+            store(rights, (word - 1, i), scale_down(minimum(load(rights, (word, i)) + here, _WORST_SIDE), kept))
+
+
+@inlined
+def _rank(
+    words: Words, alleles: Words, known: Words, fade: Words, word: int, rights: Words, held: Masks, ranks: Words
+) -> None:
+    """Set the three rows of `ranks`, where lower is better, and carry the mismatches on the left over the word."""
+    target, mask, kept = alleles[word], known[word], fade[word]
+    for v in range(len(held)):
+        i = v * SHORT_LANES
+        here = count_bits((load(words, (word, i)) ^ target) & mask)
+        left, right = scale_down(load(ranks, (_CARRIED, i)), kept), load(rights, (word, i))
+        store(ranks, (_CARRIED, i), minimum(left + here * _MISMATCH, _WORST_SIDE))
+        edge = where(held[v], splat(np.uint16(1)), 2)  # a tie goes to the holder, and 0 stays free
+        store(ranks, (_BY_LEFT, i), left + here * _TIE_BREAK + edge)
+        store(ranks, (_BY_RIGHT, i), right + here * _TIE_BREAK + edge)
+        store(ranks, (_BY_BOTH, i), left + right + here * _MISMATCH + edge)
+
+
+@inlined
+def _take_best(ranks: Words, row: int, fewest: int, most: int, best: Masks) -> None:
+    """Add the row's best donors to `best`: any number from `fewest` to `most`, whichever is found first."""
+    limit, n_better = 0, 0
+    for bit in range((_RANK_BITS if row == _BY_BOTH else _SIDE_RANK_BITS) - 1, -1, -1):
+        count, trial = 0, splat(np.uint16(limit | 1 << bit))
+        for v in range(len(best)):
+            count += count_bits(load(ranks, (row, v * SHORT_LANES)) < trial)
+        if count <= most:
+            limit, n_better = limit | 1 << bit, count
+            if count >= fewest:
+                break
+    for v in range(len(best)):
+        rank = load(ranks, (row, v * SHORT_LANES))
+        better = rank < limit
+        tied = (rank < limit + 1) & ~better
+        while n_better < fewest and tied:
+            better |= tied & -tied
+            tied &= tied - 1
+            n_better += 1
+        best[v] |= better
+
+
+@kernel
+def _fill_slots(
+    words: Words,
+    alleles: Words,
+    known: Words,
+    fade: Words,
+    pool: NDArray[np.int32],
+    first_barred: int,
+    stop_barred: int,
+    skip: int,
+    n_held: int,
+    rights: Words,
+    ranks: Words,
+    donors: NDArray[np.int32],
+    states: NDArray[np.uint32],
+) -> None:
+    """Give out the slots of each word from `skip` on. The pool's first `n_held` begin in slots 0, 1, ..."""
+    n_vectors = (len(pool) + SHORT_LANES - 1) // SHORT_LANES
+    n_filled = min(donors.shape[1], len(pool) - (stop_barred - first_barred))
+    fewest, most = int(n_filled * _SIDE_SHARES[0]), int(n_filled * _SIDE_SHARES[1])
+    held, best = np.zeros(n_vectors, np.int64), np.zeros(n_vectors, np.int64)
+    slot_of, holder = np.arange(len(pool)), np.arange(donors.shape[1])
+    free = np.arange(donors.shape[1])
+    for i in range(n_held):
+        held[i // SHORT_LANES] |= 1 << i % SHORT_LANES
+    n_free = n_filled - n_held
+    _look_right(words, alleles, known, fade, n_vectors * SHORT_LANES, rights)
+    ranks[_CARRIED] = 0
+    for word in range(skip):
+        _rank(words, alleles, known, fade, word, rights, held, ranks)
+    for word in range(len(donors)):
+        _rank(words, alleles, known, fade, skip + word, rights, held, ranks)
+        for row in range(_CARRIED):
+            for i in range(first_barred, stop_barred):
+                ranks[row, i] = _BARRED
+            for i in range(len(pool), n_vectors * SHORT_LANES):
+                ranks[row, i] = _BARRED
+        best[:] = 0
+        for row in (_BY_LEFT, _BY_RIGHT):
+            _take_best(ranks, row, fewest, most, best)
+        for v in range(n_vectors):
+            store(ranks, (_BY_BOTH, v * SHORT_LANES), where(~best[v], load(ranks, (_BY_BOTH, v * SHORT_LANES)), 0))
+        _take_best(ranks, _BY_BOTH, n_filled, n_filled, best)
+        for v in range(n_vectors):
+            leaving = held[v] & ~best[v]
+            while leaving:
+                free[n_free] = slot_of[v * SHORT_LANES + lowest_bit(leaving)]
+                leaving &= leaving - 1
+                n_free += 1
+        n_fresh = n_free
+        for v in range(n_vectors):
+            arriving = best[v] & ~held[v]
+            held[v] = best[v]
+            while arriving:
+                n_free -= 1
+                holder[free[n_free]] = v * SHORT_LANES + lowest_bit(arriving)
+                slot_of[holder[free[n_free]]] = free[n_free]
+                arriving &= arriving - 1
+        for slot in range(n_filled):
+            member = np.uint64(holder[slot])  # unsigned, or Numba checks each use for a negative index
+            donors[word, slot], states[word, slot] = pool[member], words[skip + word, member]
+        for i in range(n_fresh):
+            states[word, free[i]] |= FRESH
+        for slot in range(n_filled, donors.shape[1]):  # a panel of a few samples repeats them
+            donors[word, slot], states[word, slot] = donors[word, slot - n_filled], states[word, slot - n_filled]
+
+
+@kernel
+def _select_from_pools(
+    by_donor: Words,
+    orders: NDArray[np.int32],
+    places: NDArray[np.int32],
+    stride: int,
+    alleles: Words,
+    known: Words,
+    fade: Words,
+    first_barred: int,
+    stop_barred: int,
+    pool_words: Words,
+    squares: Words,
+    rights: Words,
+    ranks: Words,
+    donors: NDArray[np.int32],
+    states: NDArray[np.uint32],
+) -> None:
+    n_words, n_slots = donors.shape
+    taken, pool = np.zeros(orders.shape[1], np.bool_), np.zeros(_POOL, np.int32)
+    taken[first_barred:stop_barred] = True
+    for start in range(0, n_words, _BLOCK_WORDS * stride):
+        stop = min(start + _BLOCK_WORDS * stride, n_words)
+        low, high = max(start - _MARGIN_WORDS * stride, 0), min(stop + _MARGIN_WORDS * stride, n_words)
+        n_held = n_slots * (start > 0)
+        for slot in range(n_held):
+            pool[slot] = donors[start - 1, slot]
+            taken[pool[slot]] = True
+        # A match that covers the block shows best in the orders after it.
+        first, last = start // stride, (high + stride - 1) // stride
+        size = add_neighbours(orders[first:last], places[first:last], taken, pool, n_held)
+        filler = 0
+        while size < n_slots:
+            pool[size] = filler
+            size += 1 - taken[filler]
+            filler += 1
+        for i in range(size):
+            taken[pool[i]] = False
+        padded = pool[: (size + SHORT_LANES - 1) // SHORT_LANES * SHORT_LANES]
+        transpose_rows(by_donor, padded, low, high, pool_words, squares)
+        _fill_slots(
+            pool_words, alleles[low:high], known[low:high], fade[low:high], pool[:size], 0, 0, start - low, n_held,
+            rights, ranks, donors[start:stop], states[start:stop],
+        )  # fmt: skip

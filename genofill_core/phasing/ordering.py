@@ -1,0 +1,102 @@
+"""Which of a sample's two alleles comes first: votes among paths, and agreement with what was observed."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill_core.compiled.kernel import kernel
+from genofill_core.data.calls import (
+    ABSENT,
+    ALT,
+    ALT_COUNT,
+    MISSING,
+    N_CODES,
+    UNPHASED,
+    Calls,
+    first_allele,
+    second_allele,
+)
+
+_CODES = np.arange(N_CODES, dtype=np.uint8)
+_FIRST, _SECOND = first_allele(_CODES), second_allele(_CODES)
+HAPLOTYPES_EXCHANGED = np.where(_SECOND == ABSENT, _CODES, _SECOND | _FIRST << 2 | _CODES & UNPHASED).astype(np.uint8)
+# 1 for ALT|REF, -1 for REF|ALT, and 0 for any call that can't tell the haplotypes apart.
+LEAN = np.where((_FIRST < MISSING) & (_SECOND < MISSING), _FIRST.astype(np.int8) - _SECOND, 0).astype(np.int8)
+
+_MEMORY = 0.7  # a path that disagrees at two sites running has switched; at one, it has a stray allele
+
+
+@kernel
+def consensus(paths: NDArray[np.uint8], out: NDArray[np.uint8]) -> None:
+    """Vote on each site's alleles, turning each path so that it agrees with the votes just before."""
+    agreement = np.zeros(len(paths))
+    agreement[0] = 1e-3
+    for site in range(paths.shape[1]):
+        vote, alts, telling = 0.0, 0, 0
+        for path in range(len(paths)):
+            vote += LEAN[paths[path, site]] * agreement[path]
+            alts += ALT_COUNT[paths[path, site]]
+            telling += LEAN[paths[path, site]] != 0
+        count, lean = (2 * alts + len(paths)) // (2 * len(paths)), 1 if vote >= 0 else -1
+        out[site] = (ALT if lean > 0 else ALT << 2) if count == 1 else (ALT | ALT << 2) * (count // 2)
+        if 2 * telling > len(paths):
+            for path in range(len(paths)):
+                agreement[path] += (1 - _MEMORY) * (lean * LEAN[paths[path, site]] - agreement[path])
+
+
+@kernel
+def conform(calls: NDArray[np.uint8], site: NDArray[np.int32], estimate: NDArray[np.uint8]) -> None:
+    """Make one sample's estimate keep every observed allele and every observed order. It stays complete."""
+    turned = False
+    for j in range(len(calls)):
+        if calls[j] < UNPHASED and LEAN[calls[j]] * LEAN[estimate[j]] != 0:
+            turned = LEAN[calls[j]] != LEAN[estimate[j]]
+            break
+    taken = 0  # the haplotypes that already carry an ALT of this site
+    for j in range(len(calls)):
+        call = calls[j] & ~UNPHASED
+        if j == 0 or site[j] != site[j - 1]:
+            taken = 0
+        if calls[j] < UNPHASED and LEAN[call] * LEAN[estimate[j]] != 0:
+            turned = LEAN[call] != LEAN[estimate[j]]
+        guess = HAPLOTYPES_EXCHANGED[estimate[j]] if turned else estimate[j]
+        if calls[j] >= UNPHASED:
+            call = min(call, HAPLOTYPES_EXCHANGED[call])  # so that the order in which the file listed them has no say
+            other = HAPLOTYPES_EXCHANGED[call]
+            if 4 * _alts(other & taken) + _clashes(other, guess) < 4 * _alts(call & taken) + _clashes(call, guess):
+                call = other
+        first = _FIRST[call] if _FIRST[call] < MISSING else _FIRST[guess & ~taken]
+        second = _SECOND[call] if _SECOND[call] < MISSING else _SECOND[guess & ~taken]
+        estimate[j] = first | (first if _SECOND[call] == ABSENT else second) << 2
+        taken |= estimate[j]
+
+
+@kernel
+def _alts(call: int) -> int:
+    return int(ALT_COUNT[call])
+
+
+@kernel
+def _clashes(call: int, guess: int) -> int:
+    return int(_FIRST[call] + _FIRST[guess] == 1) + int(_SECOND[call] + _SECOND[guess] == 1)
+
+
+def observed_in_order(calls: Calls, estimate: Calls) -> Calls:
+    """Return the calls in the order of a conformed estimate."""
+    plain = _CODES[:, None] & ~np.uint8(UNPHASED)
+    clashes = (_FIRST[:, None] + _FIRST == 1) | (_SECOND[:, None] + _SECOND == 1)
+    table = np.where(clashes & (_CODES[:, None] >= UNPHASED), HAPLOTYPES_EXCHANGED[plain], plain)
+    return np.asarray(table.take(calls.astype(np.uint16) * np.uint16(N_CODES) + estimate))
+
+
+def switches(previous: Calls, calls: Calls) -> NDArray[np.bool_]:
+    """Given two windows' phased calls on the rows that they share, say whose haplotypes the second must swap.
+
+    The middle rows count most: that is where the cores meet, and where both windows have flanks to go by.
+    """
+    distance = np.abs(np.arange(len(calls)) - (len(calls) - 1) / 2)
+    closeness = (1 + distance / 8) ** -3
+    return np.asarray(closeness @ (LEAN[previous] * LEAN[calls]) < 0)
+
+
+def swap(calls: Calls, samples: NDArray[np.bool_]) -> Calls:
+    return np.where(samples, HAPLOTYPES_EXCHANGED[calls], calls)

@@ -1,0 +1,99 @@
+"""Which uploaded samples are in the panel too, whatever they are called."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill_core.compiled.kernel import kernel
+from genofill_core.compiled.simd import count_bits
+from genofill_core.data.calls import ALT_COUNT, IS_COMPLETE, PLOIDY
+from genofill_core.data.cohort import Cohort, CohortChromosome
+from genofill_core.data.reference import TILE_ROWS, Reference
+from genofill_core.harmonise import PanelView
+from genofill_core.mosaic.arrays import read_only
+
+Prints = NDArray[np.uint64]  # (samples, 3, words): a bit for each site that is called, has an ALT, and has no REF
+
+_MOST_SITES, _FEWEST_SITES, _MOST_TILES = 256, 50, 24
+_COMMON_MAF = 0.05
+_SHORTEST_CM = 2.5
+_ERRORS = 0.015
+_PROBES, _TOLERATED_TWINS = 200, 1
+
+
+def panel_members(cohort: Cohort, panel: PanelView) -> NDArray[np.bool_]:
+    """Over a short region, strangers can have the same genotypes. Then the name must be the same too."""
+    index_of = {name: index for index, name in enumerate(panel.samples)}
+    namesake = np.array([index_of.get(name, -1) for name in cohort.samples], np.int64)
+    chromosome = max(cohort.chromosomes, key=lambda one: len(one.typed))
+    if chromosome.panel_name is None:
+        return np.zeros(len(cohort.samples), bool)
+    reference = panel.reference(chromosome.panel_name)
+    chosen = _telling_sites(chromosome, reference)
+    if reference.haplotypes is None or len(chosen) < _FEWEST_SITES:
+        return namesake >= 0
+
+    tiles = reference.haplotypes.alt
+    theirs = np.zeros((tiles.shape[1] // 2, 3, -(-len(chosen) // 64)), np.uint64)
+    _panel_prints(read_only(tiles), chromosome.rows[chosen].astype(np.int64), theirs)
+    calls = chromosome.stored.take(chromosome.first_stored_row + chosen).T
+    bits = np.zeros((len(calls), 3, 64 * theirs.shape[2]), bool)
+    for plane, table in enumerate((IS_COMPLETE, ALT_COUNT > 0, ALT_COUNT == PLOIDY)):
+        bits[:, plane, : len(chosen)] = table[calls]
+    ours = np.packbits(bits, axis=2, bitorder="little").view(np.uint64)
+
+    probes = np.ascontiguousarray(theirs[:: len(theirs) // _PROBES + 1])
+    is_long = np.ptp(reference.cm[chromosome.rows[chosen]]) >= _SHORTEST_CM
+    if is_long and (_count_twins(probes, theirs) > 1).sum() <= _TOLERATED_TWINS:
+        return _count_twins(ours, theirs) > 0
+    return np.array(
+        [at >= 0 and _count_twins(ours[i : i + 1], theirs[at : at + 1])[0] > 0 for i, at in enumerate(namesake)]
+    )
+
+
+def _telling_sites(chromosome: CohortChromosome, reference: Reference) -> NDArray[np.int64]:
+    """Return indexes of common typed rows, from few tiles, so that little of a large panel is read."""
+    frequency = reference.frequency[chromosome.rows]
+    common = np.flatnonzero(np.minimum(frequency, 1 - frequency) > _COMMON_MAF)
+    tile = chromosome.rows[common] // TILE_ROWS
+    tiles = np.unique(tile)
+    step = max(1, min(len(tiles) // _MOST_TILES, len(common) // _MOST_SITES))
+    common = common[np.isin(tile, tiles[::step])]
+    return common[np.unique(np.linspace(0, len(common) - 1, min(len(common), _MOST_SITES)).astype(np.int64))]
+
+
+def warm_up() -> None:
+    prints = np.zeros((1, 3, 1), np.uint64)
+    _panel_prints(read_only(np.zeros((1, 2, TILE_ROWS // 8), np.uint8)), np.zeros(1, np.int64), prints)
+    _count_twins(prints, prints)
+
+
+@kernel
+def _panel_prints(tiles: NDArray[np.uint8], rows: NDArray[np.int64], prints: Prints) -> None:
+    for sample in range(len(prints)):
+        for index, row in enumerate(rows):
+            tile, byte, bit = row // TILE_ROWS, row % TILE_ROWS // 8, row % 8
+            one, two = tiles[tile, 2 * sample, byte] >> bit & 1, tiles[tile, 2 * sample + 1, byte] >> bit & 1
+            word, place = index // 64, np.uint64(index % 64)
+            prints[sample, 0, word] |= np.uint64(1) << place
+            prints[sample, 1, word] |= np.uint64(one | two) << place
+            prints[sample, 2, word] |= np.uint64(one & two) << place
+
+
+@kernel
+def _count_twins(ours: Prints, theirs: Prints) -> NDArray[np.int64]:
+    twins = np.zeros(len(ours), np.int64)
+    for sample in range(len(ours)):
+        own, n_called = ours[sample], np.int64(0)
+        for word in range(own.shape[1]):
+            n_called += np.int64(count_bits(own[0, word]))
+        if n_called < _FEWEST_SITES:
+            continue
+        for other in range(len(theirs)):
+            allowed = np.int64(_ERRORS * n_called)
+            for word in range(own.shape[1]):
+                differs = (own[1, word] ^ theirs[other, 1, word]) | (own[2, word] ^ theirs[other, 2, word])
+                allowed -= np.int64(count_bits(differs & own[0, word]))
+                if allowed < 0:
+                    break
+            twins[sample] += allowed >= 0
+    return twins

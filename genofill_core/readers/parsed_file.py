@@ -1,0 +1,129 @@
+"""What a reader makes of one file, or of one PLINK set."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from genofill_core.data.call_file import CallFile
+from genofill_core.data.calls import Calls
+from genofill_core.data.genotypes import NO_ALT, Sex, TableLayout
+from genofill_core.errors import InputError
+from genofill_core.readers import limits
+from genofill_core.readers.sources import new_path
+
+BLOCK_CALLS = 1 << 22  # about how many calls a reader holds at once
+UNPLACED = "0"  # the chromosome of a marker that has none, as PLINK writes it
+_PASSING = ["PASS", ".", "0"]  # values of FILTER
+_NOT_IN_IDS = r"[\x00-\x20]"  # a table may have these in an ID, but a VCF may not
+
+# What a reader gives for each of its lines. "alt" holds all the ALTs, with commas.
+RECORD_SCHEMA = pl.Schema(
+    {
+        "chromosome": pl.String,
+        "position": pl.Int32,
+        "id": pl.String,
+        "ref": pl.String,
+        "alt": pl.String,
+        "end": pl.Int32,
+        "svtype": pl.String,
+    }
+)
+NOT_STRUCTURAL = {"end": pl.lit(None, pl.Int32), "svtype": pl.lit(None, pl.String)}
+
+
+@dataclass(eq=False)
+class ParsedFile:
+    name: str
+    kind: str
+    samples: list[str]
+    scratch: Path
+    names_reference: bool = True
+    has_positions: bool = True
+    table: TableLayout | None = None
+    declared_sex: dict[str, Sex] = field(default_factory=dict)
+    pedigree: pl.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        _check_samples(self.samples, self.name)
+        self.stored = CallFile(new_path(self.scratch), len(self.samples))
+        self.n_records = self.n_failed_filter = 0
+        self._records: list[pl.DataFrame] = []
+
+    def add(self, records: pl.DataFrame, calls: Calls) -> None:
+        """`calls` has a row for each ALT of each record, and one for a record with none. "filter" is optional."""
+        self.n_records += len(records)
+        if "filter" in records.columns:
+            self.n_failed_filter += int((~records["filter"].str.to_uppercase().is_in(_PASSING)).sum())
+        limits.SITES.check(self.n_records, self.name)
+        self._records.append(records[RECORD_SCHEMA.names()])
+        self.stored.append(calls)
+
+    def variants(self) -> pl.DataFrame:
+        """Return a line for each row of `stored`, with the index of its "record"."""
+        if not self.n_records:
+            raise InputError(f"{self.name} has no sites: nothing follows its header. Export it again with genotypes.")
+        variants = pl.concat(self._records).with_row_index("record")
+        if len(variants) != len(self.stored):
+            variants = variants.with_columns(pl.col("alt").str.split(",")).explode("alt")
+        if len(variants) != len(self.stored):
+            raise ValueError(f"{len(self.stored)} rows of calls for {len(variants)} ALT alleles")
+        return variants.with_columns(
+            _capitals("ref"),
+            _capitals("alt"),
+            pl.when(~pl.col("id").is_in([NO_ALT, ""])).then(pl.col("id").str.replace_all(_NOT_IN_IDS, "_")),
+        )
+
+
+def info_columns(info: pl.Expr) -> dict[str, pl.Expr]:
+    return {
+        "end": info.str.extract(r"(?:^|;)END=(\d+)").cast(pl.Int32, strict=False),
+        "svtype": info.str.extract(r"(?:^|;)SVTYPE=([^;]+)"),
+    }
+
+
+def with_positions(records: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Turn the text in "position" into numbers. A column "line" says where each record stands in the file."""
+    positions = records["position"].cast(pl.Int32, strict=False)
+    if positions.has_nulls():  # R writes 100000 as 1e+05, and pandas as 100000.0
+        numbers = records["position"].str.strip_chars().cast(pl.Float64, strict=False)
+        rounded = records["position"].str.contains(r"(?i)\.\d+e|\.\d{3}$")  # 1.23E+07 lost digits; 1.000 may be 1000
+        whole = (numbers == numbers.floor()) & ~rounded
+        positions = numbers.cast(pl.Int32, strict=False).set(~whole.fill_null(False), None)
+    faulty = records.filter((positions < 0).fill_null(True))
+    if len(faulty):
+        raise InputError(
+            f"{name}, line {faulty['line'][0]}: the position {shown(faulty['position'][0])} is not a whole number "
+            "from 0 to 2147483647. Write it in plain digits, with no separators."
+        )
+    return records.with_columns(positions)
+
+
+def shown(text: str | None) -> str:
+    """Quote a piece of a file for a message."""
+    text = text or ""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def _capitals(column: str) -> pl.Expr:
+    allele = pl.col(column)
+    return pl.when(allele.str.contains("^[A-Za-z]+$")).then(allele.str.to_uppercase()).otherwise(allele)
+
+
+def _check_samples(samples: list[str], name: str) -> None:
+    limits.SAMPLES.check(len(samples), name)
+    if not samples:
+        raise InputError(f"{name} has no samples: it lists sites without genotypes. Export it again with its samples.")
+    for number, sample in enumerate(samples, 1):
+        if not sample.strip() or any(character in sample for character in "\t\r\n\0"):
+            raise InputError(
+                f"{name}: the name of sample {number}, {shown(sample)}, is empty or holds a tab or a control "
+                "character. Give it a name in plain text."
+            )
+    if repeated := [sample for sample, count in Counter(samples).items() if count > 1]:
+        raise InputError(
+            f"{name} names the sample {shown(repeated[0])} more than once. Rename or remove the duplicate "
+            "(in a VCF, with `bcftools reheader -s`)."
+        )

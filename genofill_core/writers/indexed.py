@@ -1,0 +1,72 @@
+"""What VCF and BCF share: their header, BGZF blocks and an index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from genofill_core.writers import bgzf, index
+from genofill_core.writers.format import Part, Piece, Written, chunks_of, write_file
+from genofill_core.writers.lookup import Heads, Tables, expand
+from genofill_core.writers.records import FORMAT_TAGS, INFO_TAGS, Records, Tag
+
+FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    samples: Sequence[str]
+    contigs: Sequence[str]
+    fields: tuple[str, ...]  # names from FORMAT_TAGS, GT first
+    notes: Sequence[tuple[str, str]] = ()  # ##key=value
+
+    @property
+    def format_tags(self) -> list[Tag]:
+        return [tag for name in self.fields for tag in FORMAT_TAGS if tag.name == name]
+
+    def site_lines(self) -> list[str]:
+        return [
+            "##fileformat=VCFv4.2",
+            '##FILTER=<ID=PASS,Description="All filters passed">',
+            *(f"##{key}={' '.join(value.split())}" for key, value in self.notes),
+            *(f"##contig=<ID={name}>" for name in self.contigs),
+            *(_declare("INFO", tag) for tag in INFO_TAGS),
+        ]
+
+    def text(self) -> bytes:
+        columns = "\t".join([*FIXED_COLUMNS, "FORMAT", *self.samples])
+        return "\n".join(
+            [*self.site_lines(), *(_declare("FORMAT", tag) for tag in self.format_tags), columns, ""]
+        ).encode()
+
+
+def _declare(kind: str, tag: Tag) -> str:
+    return f'##{kind}=<ID={tag.name},Number={tag.number},Type={tag.type},Description="{tag.description}">'
+
+
+def compress_records(records: Records, heads: Heads, tables: Tables) -> Piece:
+    blocks: list[bytes] = []
+    block_of_row, place_of_row = [], []
+    for data, starts in expand(heads, records.cells, tables):
+        block_of_row.append(len(blocks) + starts // bgzf.BLOCK_BYTES)
+        place_of_row.append(starts % bgzf.BLOCK_BYTES)
+        blocks += bgzf.blocks(data)
+    block_offsets = np.cumsum([0, *map(len, blocks)])[np.concatenate([*block_of_row, [len(blocks)]])]
+    offsets = block_offsets << bgzf.OFFSET_BITS | np.concatenate([*place_of_row, [0]])
+    return Piece(b"".join(blocks), index.runs_of(*records.spans(), offsets))
+
+
+def join_indexed(
+    path: Path, head: bytes, contigs: Sequence[str], parts: Sequence[Part], is_text: bool
+) -> list[Written]:
+    packed_head = bgzf.compress(head)
+    runs = {name: [np.empty(0, index.RUN)] for name in contigs}
+    offset = len(packed_head)
+    for part in parts:
+        runs[part.chromosome].append(index.shifted(part.runs, offset))
+        offset += part.path.stat().st_size
+    data = write_file(path, chain([packed_head], chunks_of(part.path for part in parts), [bgzf.EOF_BLOCK]))
+    suffix, content = index.build({name: np.concatenate(found) for name, found in runs.items()}, is_text)
+    return [data, write_file(path.with_name(path.name + suffix), [content])]

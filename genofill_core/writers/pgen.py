@@ -1,0 +1,86 @@
+"""PLINK 2's pgen, pvar and psam files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pgenlib
+import polars as pl
+
+from genofill_core.data.calls import ABSENT, MISSING
+from genofill_core.data.genotypes import Sex
+from genofill_core.errors import InputError
+from genofill_core.writers.format import Part, Piece, Written, describe_file, write_file
+from genofill_core.writers.indexed import FIXED_COLUMNS, Header
+from genofill_core.writers.records import Records, cell_dosage, cell_genotypes
+from genofill_core.writers.spool import spool, unspool
+from genofill_core.writers.vcf import site_text
+
+_MISSING = -9
+_SEX_CODES = {Sex.MALE: "1", Sex.FEMALE: "2", Sex.UNKNOWN: "NA"}
+
+
+@dataclass(frozen=True)
+class Pgen:
+    """Holds dosages, or phased calls if GT is the only field: pgenlib can't write both at once."""
+
+    header: Header
+    sex: Sequence[Sex]
+    pedigree: pl.DataFrame | None = None  # an uploaded PLINK set's own columns, which then name the samples
+
+    def __post_init__(self) -> None:
+        for name in self.header.samples:
+            if name.split() != [name] or name.startswith("#") or name == "0":
+                raise InputError(
+                    f"PLINK 2 can't hold the sample name {name!r}: it allows no spaces, no leading # and no '0'. "
+                    "Rename the sample, or ask for VCF or BCF output."
+                )
+
+    def encode(self, records: Records) -> Piece:
+        return spool(records)
+
+    def join(self, parts: Sequence[Part], folder: Path, stem: str) -> list[Written]:
+        if not any(part.n_records for part in parts):
+            return []
+        pgen = folder / f"{stem}.pgen"
+        pvar = write_file(folder / f"{stem}.pvar", self._write_genotypes(parts, pgen))
+        return [describe_file(pgen), pvar, write_file(folder / f"{stem}.psam", [self._psam()])]
+
+    def _psam(self) -> bytes:
+        names = pl.Series("IID", self.header.samples)
+        people = pl.DataFrame(names) if self.pedigree is None else self.pedigree
+        identity = [name for name in ("FID", "IID", "SID", "PAT", "MAT") if name in people.columns]
+        table = people.with_columns(people["IID"].fill_null(names)).select(
+            pl.col(identity).fill_null("0"),
+            pl.Series("SEX", [_SEX_CODES[sex] for sex in self.sex]),
+            pl.exclude(identity),
+        )
+        return b"#" + table.write_csv(separator="\t", null_value="NA", quote_style="never").encode()
+
+    def _write_genotypes(self, parts: Sequence[Part], path: Path) -> Iterator[bytes]:
+        """Yield the text of the pvar file on the way."""
+        yield "\n".join([*self.header.site_lines(), "\t".join(FIXED_COLUMNS), ""]).encode()
+        has_dosages = self.header.fields != ("GT",)
+        dosage = np.nan_to_num(cell_dosage(), nan=_MISSING)
+        alleles = cell_genotypes(True)[0].astype(np.int32)
+        alleles = np.where(alleles == ABSENT, alleles[:, :1], alleles)
+        alleles[alleles.max(axis=1) >= MISSING] = _MISSING
+        keeps_phase = cell_genotypes(False)[1]
+        writer = pgenlib.PgenWriter(
+            bytes(path),
+            len(self.header.samples),
+            variant_ct=sum(part.n_records for part in parts),
+            nonref_flags=False,
+            hardcall_phase_present=not has_dosages,
+            dosage_present=has_dosages,
+        )
+        for records in unspool(parts):
+            if has_dosages:
+                writer.append_dosages_batch(dosage.take(records.cells))
+            else:
+                phased = records.variants["phased"].to_numpy()[:, None] | keeps_phase.take(records.cells)
+                pairs = alleles.take(records.cells, axis=0).reshape(len(records.cells), -1)
+                writer.append_partially_phased_batch(pairs, phased.view(np.uint8))
+            yield site_text(records)
+        writer.close()

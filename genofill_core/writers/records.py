@@ -1,0 +1,152 @@
+"""The one form that every writer takes.
+
+A *cell* is a finished genotype in two bytes, one for each haplotype: its dosage, plus CALLED if GT gives it ALT.
+There are few enough cells to list them all, so a writer turns one into text or bytes by a single look-up.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genofill_core.data.calls import (
+    ABSENT,
+    ALT,
+    CERTAIN,
+    MISSING,
+    N_CODES,
+    NO_DOSAGE,
+    NO_HAPLOTYPE,
+    REF,
+    UNPHASED,
+    Calls,
+    haplotype_alleles,
+)
+
+Cells = NDArray[np.uint16]  # (rows, samples); the first haplotype is the low byte
+CALLED = 128
+ALT_IN_PHASE = 103  # stands for CERTAIN in an observed heterozygote, which keeps its phase in an unphased row
+N_CELLS = 1 << 16
+
+
+class Tag(NamedTuple):
+    name: str
+    number: str
+    type: Literal["Flag", "Float", "Integer", "String"]
+    description: str
+    always: bool = False  # written as "." where it has no value, and not left out
+
+
+INFO_TAGS = (
+    Tag("TYPED", "0", "Flag", "The site was genotyped"),
+    Tag("IMPUTED", "0", "Flag", "The site was imputed; where it is also TYPED, only its missing calls were"),
+    Tag("TYPED_ONLY", "0", "Flag", "The site was genotyped and is written unchanged, because no model has it"),
+    Tag("AF", "A", "Float", "Estimated ALT allele frequency in these samples", always=True),
+    Tag("MAF", "1", "Float", "Estimated minor allele frequency in these samples", always=True),
+    Tag("R2", "1", "Float", "Estimated imputation accuracy (r squared), if these samples define one", always=True),
+    Tag("ER2", "1", "Float", "Empirical r squared between observed genotypes and their imputation without them"),
+    Tag("HELD_OUT_R2", "1", "Float", "The model's r squared at this site on held-out reference samples"),
+    Tag("END", "1", "Integer", "Last position of the variant"),
+    Tag("SVTYPE", "1", "String", "Type of structural variant"),
+)
+FORMAT_TAGS = (
+    Tag("GT", "1", "String", "Most probable genotype"),
+    Tag("DS", "1", "Float", "Estimated ALT dosage, from 0 to the ploidy"),
+    Tag("GP", "G", "Float", "Estimated genotype probabilities"),
+    Tag("HDS", ".", "Float", "Estimated ALT dosage of each haplotype; equal halves of DS where GT is unphased"),
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Records:
+    """Consecutive rows of one chromosome."""
+
+    chromosome: str
+    # position, id, ref, alt, a column for each of INFO_TAGS, and "phased". In a row that is not phased, a diploid
+    # cell's two dosages are the chances of at least one ALT and of two.
+    variants: pl.DataFrame
+    cells: Cells
+
+    def __post_init__(self) -> None:
+        if len(self.cells) != len(self.variants) or self.cells.dtype != np.uint16:
+            raise ValueError(f"got {self.cells.dtype} {self.cells.shape} for {len(self.variants)} variants")
+
+    def spans(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return the 0-based, half-open interval of each record, as htslib reckons it."""
+        start = self.variants["position"].to_numpy().astype(np.int64) - 1
+        end = self.variants["END"].fill_null(0).to_numpy()
+        return start, np.where(end > start, end, start + self.variants["ref"].str.len_bytes().to_numpy())
+
+
+def cells_of(calls: Calls) -> Cells:
+    """Return the cells of calls that are written as they were observed."""
+    every_call = np.arange(N_CODES, dtype=np.uint8)
+    alleles = haplotype_alleles(every_call[None]).reshape(N_CODES, 2)
+    pairs = np.array([0, CERTAIN | CALLED, NO_DOSAGE, NO_HAPLOTYPE], np.uint8)[alleles]
+    in_phase = (every_call < UNPHASED) & (alleles == REF).any(axis=1)
+    pairs[in_phase[:, None] & (alleles == ALT)] = ALT_IN_PHASE | CALLED
+    return np.asarray(pairs.view(np.uint16)[:, 0][calls])
+
+
+class Field(NamedTuple):
+    """A numeric FORMAT field of every cell."""
+
+    values: NDArray[np.int32]  # (N_CELLS, most values), in units of 1 / PRECISION
+    length: NDArray[np.int32]  # (N_CELLS,): how many of them apply; 0 if the field is missing
+
+
+PRECISION = CERTAIN**2
+
+
+@cache
+def cell_genotypes(phased_row: bool) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """Return every cell's two alleles (REF, ALT, MISSING or ABSENT), and whether their order is known."""
+    allele_of_byte = np.full(256, MISSING, np.uint8)
+    allele_of_byte[: CERTAIN + 1] = REF
+    allele_of_byte[CALLED : CALLED + CERTAIN + 1] = allele_of_byte[ALT_IN_PHASE | CALLED] = ALT
+    allele_of_byte[NO_HAPLOTYPE] = ABSENT
+    alleles = allele_of_byte[_cell_bytes()]
+    first, second = _cell_bytes().T
+    phased = phased_row | (first == ALT_IN_PHASE | CALLED) | (second == ALT_IN_PHASE | CALLED)
+    alleles[~phased & (alleles[:, 0] == ALT) & (alleles[:, 1] == REF)] = REF, ALT
+    return alleles, phased
+
+
+def cell_field(name: str, phased_row: bool) -> Field:
+    alleles, phased = cell_genotypes(phased_row)
+    ploidy = (alleles[:, 0] != ABSENT).astype(np.int32) + (alleles[:, 1] != ABSENT)
+    ploidy[(alleles[:, 0] == MISSING) | (alleles[:, 1] == MISSING)] = 0
+    dosage_of_byte = np.zeros(CALLED, np.int32)
+    dosage_of_byte[: CERTAIN + 1], dosage_of_byte[ALT_IN_PHASE] = np.arange(CERTAIN + 1), CERTAIN
+    first, second = dosage_of_byte[_cell_bytes() % CALLED].T
+    total = (first + second) * CERTAIN
+    if name == "DS":
+        return Field(total[:, None], np.minimum(ploidy, 1))
+    if name == "HDS":
+        return Field(np.where(~phased & (ploidy == 2), total // 2, np.stack([first, second]) * CERTAIN).T, ploidy)
+    two = np.where(phased, first * second, np.minimum(first, second) * CERTAIN)
+    one = total - 2 * two
+    return Field(np.stack([PRECISION - one - two, one, two], axis=1), np.where(ploidy > 0, ploidy + 1, 0))
+
+
+def cell_copies() -> NDArray[np.int8]:
+    """Return every cell's called copies of ALT out of two, so that a haploid ALT counts twice; -1 if unknown."""
+    first, second = cell_genotypes(True)[0].T
+    second = np.where(second == ABSENT, first, second)
+    return np.where(np.maximum(first, second) >= MISSING, -1, (first + second).astype(np.int8))
+
+
+def cell_dosage() -> NDArray[np.float32]:
+    """Return every cell's dosage out of two, so that a haploid one counts twice; NaN if unknown."""
+    field = cell_field("HDS", True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.where(field.length, 2 * field.values.sum(axis=1) / (field.length * PRECISION), np.nan).astype(
+            np.float32
+        )
+
+
+def _cell_bytes() -> NDArray[np.uint8]:
+    return np.arange(N_CELLS, dtype=np.uint16).view(np.uint8).reshape(-1, 2)

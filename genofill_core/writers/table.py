@@ -1,0 +1,114 @@
+"""Give a genotype table back in its own layout and coding, with its gaps filled."""
+
+import csv
+import io
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genofill_core.data.call_file import CallFile
+from genofill_core.data.genotypes import TableLayout
+from genofill_core.writers.columns import read_columns
+from genofill_core.writers.format import Part, Piece, Written, write_file
+from genofill_core.writers.lookup import Heads, expand, make_tables
+from genofill_core.writers.records import N_CELLS, Cells, Records, cell_copies, cell_dosage
+from genofill_core.writers.spool import spool, unspool
+
+_BLOCK_CELLS = 1 << 24
+# By copies of ALT out of two; then for two different ALTs, and for an unknown cell. A haploid coding has no "text_2".
+_TEXTS = (
+    pl.col("text_0"),
+    pl.when(pl.col("text_2").is_not_null()).then("text_1"),
+    pl.coalesce("text_2", "text_1"),
+    pl.col("text_both"),
+    pl.lit(None).alias("unknown"),
+)
+_BOTH = 3
+
+
+@dataclass(frozen=True)
+class Table:
+    """The records' variants must have a "row" column, as the layout's markers do."""
+
+    layout: TableLayout
+    chromosomes: Sequence[str]  # what the markers' "chromosome" indexes
+
+    def encode(self, records: Records) -> Piece:
+        typed = records.variants["TYPED"] & records.variants["IMPUTED"]
+        if not typed.any():
+            return Piece(b"")
+        variants = records.variants.select("row").filter(typed)
+        return spool(replace(records, variants=variants, cells=records.cells[typed.to_numpy()]))
+
+    def join(self, parts: Sequence[Part], folder: Path, stem: str) -> list[Written]:
+        suffix = {"\t": "tsv", ",": "csv", ";": "csv"}.get(self.layout.separator, "txt")
+        with TemporaryDirectory(dir=folder) as scratch:
+            filled = replace(self.layout.cells, path=Path(scratch, "cells"))
+            shutil.copyfile(self.layout.cells.path, filled.path)
+            self._fill(filled, parts)
+            return [write_file(folder / f"{stem}.{suffix}", self._text(filled))]
+
+    def _fill(self, filled: CallFile, parts: Sequence[Part]) -> None:
+        """A marker with several ALTs has a line for each, and each line adds its copies to what the others wrote."""
+        is_gap = np.isin(np.arange(256), self.layout.gaps)
+        copies, dosage = cell_copies(), cell_dosage()
+        nearest_homozygote = np.where(copies == 1, np.where(dosage > 1, 2, 0), copies)
+        unspelled = []
+        for lines, cells in self._lines(parts):
+            matrix = np.memmap(filled.path, np.uint8, "r+", shape=(len(filled), filled.n_samples))
+            given = self.layout.cells.take(lines["marker"].to_numpy())
+            line, sample = np.nonzero(is_gap[given])
+            marker, cell = lines["marker"].to_numpy()[line], cells[line, sample]
+            texts = lines.select(_TEXTS).cast(pl.Int16).fill_null(-1).to_numpy()
+            count = np.where(texts[line, 1] < 0, nearest_homozygote[cell], copies[cell])
+            now = matrix[marker, sample]
+            has_alt = ~is_gap[now] & (now != texts[line, 0])
+            text = np.where(has_alt, np.where(count == 0, now, texts[line, _BOTH]), texts[line, count])
+            matrix[marker, sample] = np.where(text < 0, now, text)
+            unspelled.append((marker[text < 0], sample[text < 0], given[line, sample][text < 0]))
+        for marker, sample, gap in unspelled:
+            matrix[marker, sample] = gap
+
+    def _lines(self, parts: Sequence[Part]) -> Iterator[tuple[pl.DataFrame, Cells]]:
+        """Yield lines of the layout's markers with their cells, and never two of one marker at once."""
+        markers = self.layout.markers.partition_by("chromosome", as_dict=True)
+        for records in unspool(parts):
+            if (own := markers.get((self.chromosomes.index(records.chromosome),))) is not None:
+                found = own.join(records.variants.with_row_index("record"), on="row")
+                for lines in found.with_columns(turn=pl.int_range(pl.len()).over("marker")).partition_by("turn"):
+                    yield lines, records.cells[lines["record"].to_numpy()]
+
+    def _text(self, filled: CallFile) -> Iterator[bytes]:
+        layout = self.layout
+        yield self._line([*layout.label_names, *layout.headings])
+        spellings = np.array([self._line(["", text])[:-1] for text in layout.texts], np.bytes_)
+        entries = np.resize(spellings, N_CELLS)
+        tables = make_tables([entries], [np.strings.str_len(entries)])
+        labels = layout.labels.iter_rows()
+        for block in self._blocks(filled):
+            lines = [self._line(next(labels)) for _ in range(len(block))]
+            data, bounds = np.frombuffer(b"".join(lines), np.uint8), np.cumsum([0, *map(len, lines)])
+            heads = Heads(data, bounds, np.zeros((len(lines), 1), np.uint8), tail=1)
+            yield from (bytes(text) for text, _ in expand(heads, block.astype(np.uint16, order="C"), tables))
+
+    def _blocks(self, filled: CallFile) -> Iterator[NDArray[np.uint8]]:
+        """Yield the cells of some lines at a time."""
+        if self.layout.samples_in_rows:
+            step = max(64, _BLOCK_CELLS // len(filled))
+            for start in range(0, filled.n_samples, step):
+                yield read_columns(filled, 0, len(filled), slice(start, start + step)).T
+        else:
+            step = max(1, _BLOCK_CELLS // filled.n_samples)
+            for start in range(0, len(filled), step):
+                yield filled.read(start, min(start + step, len(filled)))
+
+    def _line(self, values: Iterable[str | None]) -> bytes:
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.layout.separator, lineterminator="\n").writerow(values)
+        return text.getvalue().encode()

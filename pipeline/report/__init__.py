@@ -1,6 +1,0 @@
-"""report.html: one self-contained page, drawn from quality.json's contents alone."""
-
-from pipeline.report.page import THEME_FILE, write_report
-from pipeline.report.verdict import judge
-
-__all__ = ["THEME_FILE", "judge", "write_report"]
