@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill_core.data.calls import ABSENT, ALT, MISSING, NO_CALL, REF, encode
-from genofill_core.errors import InputError
+from genofill_core.errors import AmbiguousInput, Answer, InputError
 from genofill_core.options import ReadOptions
 from genofill_core.readers import letters
 from genofill_core.readers.parsed_file import shown
@@ -141,10 +141,15 @@ def _infer(totals: dict[str, int], gaps: set[str], name: str) -> tuple[list[str]
     if found == {"-1", "0", "1"} and has_gap_code:
         return ["-1", "0", "1"], gap
     if found == {"0", "1", "2"}:
-        raise InputError(
+        raise AmbiguousInput(
             f"{name} holds 0, 1 and 2, which is ambiguous: is 0 missing? If 0, 1 and 2 count ALT alleles, give the "
             "option table_coding=0,1,2 (--table-coding 0,1,2). If 1 and 2 are the alleles of haploid samples and 0 is "
-            "missing, give table_coding=1,2 and table_missing=0 (--table-coding 1,2 --table-missing 0)."
+            "missing, give table_coding=1,2 and table_missing=0 (--table-coding 1,2 --table-missing 0).",
+            f"What do 0, 1 and 2 mean in {name}?",
+            [
+                Answer("They count the copies of one allele", {"table_coding": "0,1,2"}),
+                Answer("1 and 2 are haploid alleles, and 0 is missing", {"table_coding": "1,2", "table_missing": "0"}),
+            ],
         )
     listed = ", ".join(map(shown, sorted(totals, key=lambda value: -totals[value])[:8]))
     raise InputError(f"{name} holds the values {listed}, and their coding is ambiguous. {_HOW}")
