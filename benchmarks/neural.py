@@ -3,7 +3,6 @@
 python -m benchmarks.neural [--architecture stici] [--set preset=paper]
 """
 
-import importlib
 import time
 
 import click
@@ -13,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from app.cli.options import settings_option
 from genofill_core.data.reference import Reference
+from genofill_core.models.contract import architecture
+from genofill_core.models.registry import WANT_GPU
 from genofill_core.neural import losses
 from genofill_core.neural.encoder import Encoder
 from genofill_core.neural.examples import Batch
@@ -46,7 +47,7 @@ def random_encoder(plan, rng):
 
 
 @click.command()
-@click.option("--architecture", "names", type=click.Choice(["stici", "scda"]), multiple=True, default=["stici", "scda"])
+@click.option("--architecture", "names", type=click.Choice(WANT_GPU), multiple=True, default=WANT_GPU)
 @click.option("--haplotypes", default=512, help="In each timed run.")
 @click.option("--repeats", default=3)
 @settings_option
@@ -59,7 +60,7 @@ def main(names, haplotypes, repeats, settings):
 def measure(plan, haplotypes, repeats):
     rng, classes = np.random.default_rng(0), class_count(plan.unphased)
     haplotypes = max(1, haplotypes // plan.batch) * plan.batch
-    encoder, body = random_encoder(plan, rng), importlib.import_module(f"genofill_core.neural.{plan.architecture}").body
+    encoder, body = random_encoder(plan, rng), architecture(plan.architecture).body
     length = encoder.frame.length
     tracks = rng.integers(classes, size=(haplotypes, plan.rows_per_model), dtype=np.int8)
     array = np.where(rng.random(plan.rows_per_model) < 0.9, np.int8(UNKNOWN), tracks)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from genofill_core.errors import InputError
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
-from genofill_core.models.contract import KERAS_ARCHITECTURES
+from genofill_core.models.registry import WANT_GPU
 from models_store.bundles import Bundle, list_bundles, require_models, retired_ids
 from models_store.panels import Panel
 
@@ -41,7 +41,7 @@ class Choice(BaseModel):
 
     @property
     def needs_keras(self) -> bool:
-        return self.architecture in KERAS_ARCHITECTURES
+        return self.architecture in WANT_GPU
 
     @property
     def pin(self) -> str:
@@ -187,7 +187,7 @@ def _rank(bundle: Bundle, scored_bin: str, rows: range) -> tuple[float, bool, fl
     """The least error first. A tie goes to the model that needs no Keras, and then to the newest."""
     manifest = bundle.manifest
     mse, _ = _errors(bundle, scored_bin, rows)
-    return mse or 0, manifest.architecture in KERAS_ARCHITECTURES, -manifest.created.timestamp()
+    return mse or 0, manifest.architecture in WANT_GPU, -manifest.created.timestamp()
 
 
 def _errors(bundle: Bundle, scored_bin: str, rows: range) -> tuple[float | None, float | None]:

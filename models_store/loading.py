@@ -10,7 +10,8 @@ from safetensors.numpy import load_file
 
 from genofill_core.data.calls import CERTAIN, Dosages
 from genofill_core.data.reference import Reference
-from genofill_core.models.contract import KERAS_ARCHITECTURES, Model, Trained, Window, architecture
+from genofill_core.models.contract import Model, Trained, Window, architecture
+from genofill_core.models.registry import NEED_HAPLOTYPES
 from models_store.bundles import WEIGHTS_FILE, Bundle, get_bundle
 from models_store.choice import FREQUENCIES, Choice
 from models_store.files import verify
@@ -43,10 +44,10 @@ def load_model(panel: Panel, model_id: str, reference: Reference) -> Model:
     if model_id == FREQUENCIES:
         return FrequencyModel(reference.frequency)
     bundle = get_bundle(panel, reference.chromosome, model_id)
-    if bundle.manifest.architecture not in KERAS_ARCHITECTURES:
+    if bundle.manifest.architecture in NEED_HAPLOTYPES:
         return _load(bundle, reference)
     with _cache_lock:
-        if model_id not in _cached:  # these need no haplotypes, and must not keep their pages in memory
+        if model_id not in _cached:  # it must not keep the haplotypes' pages in memory
             _cached[model_id] = _load(bundle, replace(reference, haplotypes=None))
         _cached.move_to_end(model_id)
         if len(_cached) > MAX_CACHED_MODELS:

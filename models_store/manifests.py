@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeIn
 
 from genofill_core.errors import InputError
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
+from genofill_core.models.registry import ArchitectureName
 
-ArchitectureName = Literal["mosaic", "stici", "scda"]
 Checksums = dict[str, Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]  # file name: SHA-256
 
 

@@ -10,11 +10,11 @@ import click
 
 from app.cli.options import data_dir_option
 from app.cli.tables import echo_table
+from genofill_core.models.registry import ARCHITECTURES, WANT_GPU, titles
 
 if TYPE_CHECKING:
     from genofill_core.evaluation.scores import Scores
 
-_REQUESTS = ("auto", "mosaic", "stici", "scda")
 _USER = "demo"
 
 
@@ -31,11 +31,11 @@ def command(data_dir: Path) -> None:
     click.echo(
         f"The example: real genotypes from the 1000 Genomes Project, and a panel of {panel.n_samples} other samples "
         f"at {panel.n_rows:,} sites of chromosome 20.\nStarting a server in {data_dir}. The first job compiles the "
-        "kernels, and the first STICI or SCDA job loads Keras, so those take longer."
+        f"kernels, and the first {titles(WANT_GPU, 'or')} job loads Keras, so those take longer."
     )
     results, rows = data_dir / "demo-results", []
     with local_server(data_dir, _USER, ["--name", "demo", "--days", "1"]) as client:
-        for request in _REQUESTS:
+        for request in ("auto", *ARCHITECTURES):
             click.echo(f"\nUploading {EXAMPLE_UPLOAD.name} with architecture={request}")
             started, folder = time.monotonic(), results / request
             job = run_job(client, [EXAMPLE_UPLOAD], {"panel": EXAMPLE_PANEL, "architecture": request})

@@ -8,7 +8,7 @@ from genofill.evaluation.spec import Evaluation, Run
 from genofill_core.errors import InputError
 from genofill_core.evaluation.matching import columns_of, observed_in
 from genofill_core.evaluation.scores import scores_of
-from genofill_core.evaluation.tally import Tally
+from genofill_core.evaluation.sums import ScoreSums
 from genofill_core.evaluation.truth import Truth
 from genofill_core.options import ReadOptions
 
@@ -25,14 +25,14 @@ def score_result(
         )
     truths = [Truth(one.name, one.variants, one.calls(0, len(one.variants))) for one in known.chromosomes]
     in_truth, in_upload = columns_of(samples, known, "The truth"), columns_of(samples, upload, "The upload")
-    tally, any_observed = Tally(), False
+    sums, any_observed = ScoreSums(), False
     for truth, estimate in zip(truths, read_estimates(result, truths, samples, scratch, options), strict=True):
         observed = observed_in(upload, truth, in_upload)
         any_observed |= bool(observed.any())
-        tally.add(truth, ~observed, estimate, in_truth)
+        sums.add(truth, ~observed, estimate, in_truth)
     if not any_observed:
         raise InputError("The truth has none of the upload's sites. Check that both are on the same genome build.")
-    if not (scores := scores_of(tally)):
+    if not (scores := scores_of(sums)):
         raise InputError(
             "The upload hides none of the truth's genotypes, so there is nothing to score. "
             "Give --upload the file that was imputed, with its gaps."

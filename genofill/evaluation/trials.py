@@ -22,12 +22,12 @@ from genofill_core.evaluation.baselines import BASELINES
 from genofill_core.evaluation.hiding import choose_hidden, whole_sites
 from genofill_core.evaluation.matching import observed_in
 from genofill_core.evaluation.scores import scores_of
-from genofill_core.evaluation.tally import Tally
+from genofill_core.evaluation.sums import ScoreSums
 from genofill_core.evaluation.truth import Estimate, Truth
 from genofill_core.genome import chromosomes
 from genofill_core.harmonise import harmonise
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
-from genofill_core.models.contract import ARCHITECTURES, KERAS_ARCHITECTURES
+from genofill_core.models.registry import ARCHITECTURES, DEFAULT_ARCHITECTURE, WANT_GPU
 from genofill_core.options import ReadOptions
 from genofill_core.progress import Progress, Report
 from models_store.panels import Panel, open_panel
@@ -76,15 +76,15 @@ def cross_validate(trial: Trial, training: Training, scratch: Path, report: Repo
 def _train_panel(
     file: Path, methods: list[str], bins: list[MissingRateBin], training: Training, seed: int, report: Report
 ) -> Panel:
-    """The method "auto" chooses among the other methods, or is mosaic if it stands alone."""
-    for architecture in [name for name in methods if name in ARCHITECTURES] or ["mosaic"]:
+    """The method "auto" chooses among the other methods, or is the default architecture if it stands alone."""
+    for architecture in [name for name in methods if name in ARCHITECTURES] or [DEFAULT_ARCHITECTURE]:
         options = {
             "panel": "fold",
             "architecture": architecture,
             "missing_rate": ",".join(map(str, bins)),
             "minutes": training.minutes,
             "seed": seed,
-            "settings": training.settings if architecture in KERAS_ARCHITECTURES else {},
+            "settings": training.settings if architecture in WANT_GPU else {},
         }
         job = TrainJob(
             inputs=[InputFile(path=file, name="the other folds")],
@@ -109,7 +109,7 @@ class _Bench:
 
     def __init__(self, trial: Trial, panel: Panel | None, scratch: Path, report: Report) -> None:
         self._scratch, self._report = scratch, report
-        self._tallies: dict[tuple[str, float | None, float | None], Tally] = defaultdict(Tally)
+        self._sums: dict[tuple[str, float | None, float | None], ScoreSums] = defaultdict(ScoreSums)
         self.truths: list[Truth] = []
         self.places: list[tuple[str, NDArray[np.int32]]] = []  # each truth's chromosome and rows in the panel
 
@@ -184,8 +184,8 @@ class _Bench:
 
     def evaluation(self) -> Evaluation:
         runs = [
-            Run(method=method, missing_rate=rate, mask_rate=mask_rate, scores=scores_of(tally))
-            for (method, rate, mask_rate), tally in self._tallies.items()
+            Run(method=method, missing_rate=rate, mask_rate=mask_rate, scores=scores_of(sums))
+            for (method, rate, mask_rate), sums in self._sums.items()
         ]
         if not all(run.scores for run in runs):
             raise InputError("No known genotype was hidden, so there is nothing to score. Hide more of them.")
@@ -201,4 +201,4 @@ class _Bench:
         self, run: tuple[str, float | None, float | None], targets: NDArray[np.intp], estimates: Iterator[Estimate]
     ) -> None:
         for truth, hidden, estimate in zip(self.truths, self._hidden[run[1]], estimates, strict=True):
-            self._tallies[run].add(truth, hidden[:, targets], estimate, targets)
+            self._sums[run].add(truth, hidden[:, targets], estimate, targets)

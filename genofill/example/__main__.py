@@ -10,6 +10,7 @@ from genofill.example import EXAMPLE_ARCHIVE, EXAMPLE_MAP, EXAMPLE_PANEL, EXAMPL
 from genofill.spec import InputFile
 from genofill.training import train
 from genofill.training.spec import TrainJob, TrainOptions
+from genofill_core.models.registry import DEFAULT_ARCHITECTURE, WANT_GPU
 from genofill_core.progress import Progress
 from models_store.archive import export_panel
 from models_store.bundles import list_bundles
@@ -24,11 +25,11 @@ def _print_message(progress: Progress) -> None:
 
 
 @click.command()
-@click.option("--minutes", default=3.0, show_default=True, help="The budget of each of STICI and SCDA.")
+@click.option("--minutes", default=3.0, show_default=True, help="The budget of each network.")
 def main(minutes: float) -> None:
-    """Train mosaic, STICI and SCDA on two regions for every default bin, and write panel.zip."""
+    """Train every architecture on two regions for every default bin, and write panel.zip."""
     neural: dict[str, Any] = {"minutes": minutes, "preset": "compact", "settings": {"rows_per_model": _REGION_ROWS}}
-    runs = {"mosaic": {"settings": {"core_rows": _REGION_ROWS}}, "stici": neural, "scda": neural}
+    runs = {DEFAULT_ARCHITECTURE: {"settings": {"core_rows": _REGION_ROWS}}} | dict.fromkeys(WANT_GPU, neural)
     facts = {"panel": EXAMPLE_PANEL, "species": "human", "build": "GRCh37"}
     with TemporaryDirectory() as scratch:
         panels_dir = Path(scratch, "panels")

@@ -24,16 +24,16 @@ from genofill_core.errors import InputError
 from genofill_core.genome import chromosomes
 from genofill_core.genome.regions import Region, parse_region
 from genofill_core.models.bins import MissingRateBin
-from genofill_core.models.contract import KERAS_ARCHITECTURES, Trained, TrainingTask, architecture
+from genofill_core.models.contract import Trained, TrainingTask, architecture
+from genofill_core.models.registry import ARCHITECTURES, DEFAULT_ARCHITECTURE, WANT_GPU, titles
 from genofill_core.neural.hardware import device
 from genofill_core.neural.options import design, estimate_seconds
 from genofill_core.progress import Progress, Report
 from models_store.bundles import Bundle, RowScores, list_bundles, publish_bundle
-from models_store.manifests import ArchitectureName, ModelManifest, scored_bins
+from models_store.manifests import ModelManifest, scored_bins
 from models_store.panels import Panel
 
-_NEURAL: tuple[ArchitectureName, ...] = ("stici", "scda")
-_MOSAIC_COST = 0.05  # of a row, where a Keras model's is 1
+_CPU_MODEL_COST = 0.05  # of a row, where that of a model that wants a GPU is 1
 _SCORING_SHARE, _MOST_SCORING_SECONDS = 0.15, 30  # of a budget, kept back to score the last models
 
 
@@ -41,7 +41,7 @@ _SCORING_SHARE, _MOST_SCORING_SECONDS = 0.15, 30  # of a budget, kept back to sc
 class _Task:
     """What is left to do for one architecture on one chromosome."""
 
-    architecture: ArchitectureName
+    architecture: str
     chromosome: str
     options: dict[str, Any]
     recipe: str
@@ -51,7 +51,7 @@ class _Task:
     @property
     def cost(self) -> float:
         rows = sum(map(len, self.wanted))
-        return rows if self.architecture in KERAS_ARCHITECTURES else rows * _MOSAIC_COST
+        return rows if self.architecture in WANT_GPU else rows * _CPU_MODEL_COST
 
 
 def run(job: TrainJob, report: Report) -> TrainResult:
@@ -77,7 +77,7 @@ def run(job: TrainJob, report: Report) -> TrainResult:
         trained += _train(panel, task, options.seed, seconds, meter)
         left -= task.cost
 
-    left_out = [] if options.architecture else [name for name in _NEURAL if name not in architectures]
+    left_out = [] if options.architecture else [name for name in ARCHITECTURES if name not in architectures]
     n_rows = sum(map(len, rows.values()))
     suggestions = [Suggestion(architecture=name, minutes=estimate_seconds(name, n_rows) / 60) for name in left_out]
     return TrainResult(panel=panel.name, model_ids=finished + trained, n_trained=len(trained), suggestions=suggestions)
@@ -87,12 +87,15 @@ def _trains_all(options: TrainOptions) -> bool:
     return options.architecture is None and device().is_gpu
 
 
-def _architectures(options: TrainOptions) -> list[ArchitectureName]:
+def _architectures(options: TrainOptions) -> list[str]:
     """Check the options too, before any time is spent on the reference."""
-    names: list[ArchitectureName] = ["mosaic", *_NEURAL] if _trains_all(options) else [options.architecture or "mosaic"]
-    if names == ["mosaic"] and (options.preset or options.unphased):
-        raise InputError("--preset and --unphased are for STICI and SCDA. Add --architecture stici or scda.")
-    for name in KERAS_ARCHITECTURES.intersection(names):
+    names: list[str] = [*ARCHITECTURES] if _trains_all(options) else [options.architecture or DEFAULT_ARCHITECTURE]
+    networks = [name for name in names if name in WANT_GPU]
+    if not networks and (options.preset or options.unphased):
+        raise InputError(
+            f"--preset and --unphased are for {titles(WANT_GPU)}. Add --architecture {' or '.join(WANT_GPU)}."
+        )
+    for name in networks:
         design(name, options.architecture_options)
     return names
 
@@ -113,8 +116,8 @@ def _wanted_rows(panel: Panel, names: list[str], region: Region | None) -> dict[
     return {name: rows}
 
 
-def _plan(panel: Panel, name: ArchitectureName, chromosome: str, rows: range, options: TrainOptions) -> _Task:
-    own_options = options.architecture_options if name in KERAS_ARCHITECTURES or not _trains_all(options) else {}
+def _plan(panel: Panel, name: str, chromosome: str, rows: range, options: TrainOptions) -> _Task:
+    own_options = options.architecture_options if name in WANT_GPU or not _trains_all(options) else {}
     asked = json.dumps([name, own_options, options.seed, options.minutes, version("genofill")], sort_keys=True)
     recipe = hashlib.sha256(asked.encode()).hexdigest()[:16]
     stored = {

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from genofill_core.data.calls import ALT_COUNT, CERTAIN, IS_COMPLETE, PLOIDY, Calls, hide
 from genofill_core.data.reference import Reference
+from genofill_core.evaluation.moments import Moments
 from genofill_core.models.bins import DEFAULT_BINS, MAF_EDGES, MissingRateBin
 from genofill_core.models.contract import Model, Window
 from genofill_core.models.masks import draw_mask
@@ -22,10 +23,9 @@ from models_store.manifests import BinScore, Score
 BLOCK_SITES = 4096  # masks are drawn for one block of sites at a time
 PIECE_ROWS = 1 << 15  # scored at a time
 N_ARRAYS = 5  # the scoring samples are spread over this many arrays, and every site is absent from one at least
-_NO_SPREAD = 1e-5
 
-# What is summed over a row's hidden genotypes. x is the minor allele's dosage, and y its true count.
-_HIDDEN, _ERROR, _BASELINE_ERROR, _WRONG, _X, _Y, _XX, _YY, _XY = range(_N_SUMS := 9)
+# What is summed over a row's hidden genotypes, after the `Moments` of the minor allele.
+_ERROR, _BASELINE_ERROR, _ROUNDS_WRONG, _N_SUMS = range(len(Moments._fields), len(Moments._fields) + 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +45,21 @@ class Scorer:
         self._groups: dict[MissingRateBin, list[_Group]] = {}
 
     def score(self, model: Model, core: range, bin_: MissingRateBin) -> tuple[BinScore, RowScores]:
-        sums = np.zeros((_N_SUMS, len(core)))
+        sums = np.zeros((len(core), _N_SUMS))
         for group in self._groups_for(bin_):
             for piece in self._pieces(core):
-                sums[:, piece.start - core.start : piece.stop - core.start] += self._try(model, piece, bin_, group)
+                sums[piece.start - core.start : piece.stop - core.start] += self._try(model, piece, bin_, group)
         maf = self._reference.maf[core.start : core.stop]
         by_maf = {
-            f"{low:g}-{high:g}": _summarise(sums[:, (maf > low) & (maf <= high)]) for low, high in pairwise(MAF_EDGES)
+            f"{low:g}-{high:g}": _summarise(sums[(maf > low) & (maf <= high)]) for low, high in pairwise(MAF_EDGES)
         }
+        moments = Moments.from_columns(sums)
         rows = RowScores(
-            hidden=sums[_HIDDEN].astype(np.uint16),
-            error=sums[_ERROR].astype(np.float32),
-            baseline_error=sums[_BASELINE_ERROR].astype(np.float32),
-            r2=_explained(sums).astype(np.float16),
+            hidden=moments.n.astype(np.uint16),
+            error=sums[:, _ERROR].astype(np.float32),
+            baseline_error=sums[:, _BASELINE_ERROR].astype(np.float32),
+            # A correlation would flatter rare sites: one carrier with a dosage of 0.05, among zeros, is perfect.
+            r2=moments.explained(sums[:, _ERROR]).astype(np.float16),
         )
         return BinScore(**_summarise(sums).model_dump(), by_maf=by_maf), rows
 
@@ -85,11 +87,11 @@ class Scorer:
         typed = []
         for block, (start, stop) in enumerate(pairwise(self._block_edges)):
             site = self._reference.site[start:stop]
-            # Arrays prefer common sites, some of which would never be hidden if each did not have its turn.
-            has_turn = (site % N_ARRAYS) == index
-            maf = np.where(has_turn, np.float32(0), self._reference.maf[start:stop])
+            # Arrays prefer common sites, so one array must lack each, or some would never be hidden.
+            must_lack = (site % N_ARRAYS) == index
+            maf = np.where(must_lack, np.float32(0), self._reference.maf[start:stop])
             hidden = draw_mask(MissingRateBin(rate, rate), maf, site, 1, self._rng(bin_, block, index))[:, 0]
-            typed.append(start + np.flatnonzero(~hidden & ~has_turn))
+            typed.append(start + np.flatnonzero(~hidden & ~must_lack))
         return np.concatenate(typed).astype(np.int32)
 
     def _hidden(self, bin_: MissingRateBin, group: _Group, rows: range) -> NDArray[np.bool_]:
@@ -130,38 +132,24 @@ def _sums(
 ) -> NDArray[np.float64]:
     scored = hidden & IS_COMPLETE[truth] & ((frequency > 0) & (frequency < 1))[:, None]
     ploidy = (PLOIDY[truth] * scored).astype(np.float32)
-    x = (dosages[:, 0::2] * (ploidy > 0) + dosages[:, 1::2] * (ploidy > 1)) / np.float32(CERTAIN)
-    y = (ALT_COUNT[truth] * scored).astype(np.float32)
-    error, baseline_error, wrong = (x - y) ** 2, (ploidy * frequency[:, None] - y) ** 2, np.rint(x) != y
+    x = (ALT_COUNT[truth] * scored).astype(np.float32)
+    y = (dosages[:, 0::2] * (ploidy > 0) + dosages[:, 1::2] * (ploidy > 1)) / np.float32(CERTAIN)
+    errors = (x - y) ** 2, (ploidy * frequency[:, None] - x) ** 2, np.rint(y) != x
     alt_is_major = frequency > 0.5
     for counts in (x, y):
         counts[alt_is_major] = ploidy[alt_is_major] - counts[alt_is_major]
-    parts = (scored, error, baseline_error, wrong, x, y, x * x, y * y, x * y)
-    return np.stack([part.sum(axis=1, dtype=np.float64) for part in parts])
-
-
-def _spread(sums: NDArray[np.float64], product: int, one: int, other: int) -> NDArray[np.float64]:
-    return np.asarray(sums[product] - sums[one] * sums[other] / np.maximum(sums[_HIDDEN], 1))
-
-
-def _explained(sums: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The share of each row's variance that the dosages explain, or NaN where the truth doesn't vary.
-
-    A correlation would flatter rare sites: one carrier with a dosage of 0.05, among zeros, correlates perfectly.
-    """
-    variance = _spread(sums, _YY, _Y, _Y)
-    return np.where(variance > _NO_SPREAD, np.maximum(0, 1 - sums[_ERROR] / np.maximum(variance, _NO_SPREAD)), np.nan)
+    return np.stack([part.sum(axis=1, dtype=np.float64) for part in (*Moments.terms(x, y, scored), *errors)], axis=1)
 
 
 def _summarise(sums: NDArray[np.float64]) -> Score:
-    total = sums.sum(axis=1)
-    if not (hidden := int(total[_HIDDEN])):
+    total = sums.sum(axis=0)
+    moments = Moments.from_columns(total)
+    if not (hidden := int(moments.n)):
         return Score(hidden=0, mse=None, baseline_mse=None, error_rate=None, r2=None)
-    xx, yy, xy = _spread(total, _XX, _X, _X), _spread(total, _YY, _Y, _Y), _spread(total, _XY, _X, _Y)
     return Score(
         hidden=hidden,
         mse=total[_ERROR] / hidden,
         baseline_mse=total[_BASELINE_ERROR] / hidden,
-        error_rate=total[_WRONG] / hidden,
-        r2=None if yy <= _NO_SPREAD else 0 if xx <= _NO_SPREAD else float(xy**2 / (xx * yy)),
+        error_rate=total[_ROUNDS_WRONG] / hidden,
+        r2=float(moments.r2()) if moments.truth_varies else None,
     )

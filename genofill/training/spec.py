@@ -7,24 +7,35 @@ from pydantic import BaseModel, Field, field_validator
 
 from genofill.spec import InputFile
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
+from genofill_core.models.registry import DEFAULT_ARCHITECTURE, WANT_GPU, ArchitectureName, Preset, titles
 from genofill_core.options import ReadOptions
-from models_store.manifests import ArchitectureName, PanelName
+from models_store.manifests import PanelName
+
+_NETWORKS = titles(WANT_GPU, "or")
 
 
 class TrainOptions(ReadOptions):
     """The choices of an admin. The command line, the HTTP API and the web form all take theirs from here."""
 
     panel: PanelName = Field(description="The panel to build, or to add models to.")
-    architecture: ArchitectureName | None = Field(None, description="By default mosaic, and all three on a GPU.")
-    species: str | None = Field(None, max_length=64, description="A new panel's species, such as human.")
-    build: str | None = Field(None, max_length=64, description="A new panel's genome build, such as GRCh38.")
-    region: str | None = Field(None, description="Train only for this part, such as 20 or 20:1000000-2000000.")
-    missing_rate: str | None = Field(None, description="Train only these bins, such as 0-0.5 or 0.8-0.9,0.9-0.99.")
-    minutes: float | None = Field(None, gt=0, allow_inf_nan=False, description="A budget for the whole run.")
-    seed: int = Field(0, ge=0, lt=2**31, description="Seeds the training, and a new panel's split of its samples.")
-    preset: str | None = Field(None, description="The size and form of a STICI or SCDA model, such as paper.")
-    unphased: bool = Field(False, description="Train STICI or SCDA to take genotypes whose phase is unknown.")
-    settings: dict[str, Any] = Field({}, description="Single settings of the architecture, by name.")
+    architecture: ArchitectureName | None = Field(
+        default=None, description=f"By default {DEFAULT_ARCHITECTURE}, and all of them on a GPU."
+    )
+    species: str | None = Field(default=None, max_length=64, description="A new panel's species, such as human.")
+    build: str | None = Field(default=None, max_length=64, description="A new panel's genome build, such as GRCh38.")
+    region: str | None = Field(default=None, description="Train only for this part, such as 20 or 20:1000000-2000000.")
+    missing_rate: str | None = Field(
+        default=None, description="Train only these bins, such as 0-0.5 or 0.8-0.9,0.9-0.99. By default, six."
+    )
+    minutes: float | None = Field(default=None, gt=0, allow_inf_nan=False, description="A budget for the whole run.")
+    seed: int = Field(
+        default=0, ge=0, lt=2**31, description="Seeds the training, and a new panel's split of its samples."
+    )
+    preset: Preset | None = Field(
+        default=None, description=f"The size of {_NETWORKS}: compact on a CPU, and paper on a GPU."
+    )
+    unphased: bool = Field(default=False, description=f"Train {_NETWORKS} to take genotypes whose phase is unknown.")
+    settings: dict[str, Any] = Field(default={}, description="Single settings of the architecture, by name.")
 
     @field_validator("missing_rate")
     @classmethod
@@ -66,7 +77,7 @@ class TrainJob(BaseModel):
 class Suggestion(BaseModel):
     """An architecture that a run on a CPU left out."""
 
-    architecture: ArchitectureName
+    architecture: str
     minutes: float  # an estimate
 
 

@@ -1,9 +1,10 @@
-"""The scores of a `Tally`, overall and in each group of sites. docs/evaluate.md defines them."""
+"""The scores that follow from `ScoreSums`, overall and in each group of sites. docs/evaluate.md defines them."""
 
 import polars as pl
 from pydantic import BaseModel
 
-from genofill_core.evaluation.tally import Tally
+from genofill_core.evaluation.moments import Moments
+from genofill_core.evaluation.sums import ScoreSums
 
 GROUPINGS = ("all", "maf", "ld", "type", "alleles")
 
@@ -26,8 +27,8 @@ class Scores(BaseModel):
     mach_rsq: float | None = None
 
 
-def scores_of(tally: Tally) -> list[Scores]:
-    genotypes, rows = tally.genotypes(), _with_row_scores(tally.rows())
+def scores_of(sums: ScoreSums) -> list[Scores]:
+    genotypes, rows = sums.genotypes(), _with_row_scores(sums.rows())
     scores = []
     for grouping in GROUPINGS:
         both = _genotype_scores(genotypes, grouping).join(_dosage_scores(rows, grouping), grouping, how="left")
@@ -45,47 +46,48 @@ def _genotype_scores(genotypes: pl.DataFrame, grouping: str) -> pl.DataFrame:
     shares = genotypes.group_by(grouping).agg(
         hidden=n.sum(),
         unanswered=n.filter(~pl.col("answered")).sum(),
-        accuracy=n.filter("right").sum() / n.sum(),
-        phased_accuracy=n.filter(same & pl.col("right")).sum() / n.sum(),
+        accuracy=n.filter("correct").sum() / n.sum(),
+        phased_accuracy=n.filter(same & pl.col("correct")).sum() / n.sum(),
     )
     return shares.join(true.join(called, [grouping, "label"], how="left").group_by(grouping).agg(f1=f1), grouping)
 
 
 def _with_row_scores(rows: pl.DataFrame) -> pl.DataFrame:
-    n, x, d, k, xx, dd, kk, xd, xk, dk = map(pl.col, ["n", "x", "d", "k", "xx", "dd", "kk", "xd", "xk", "dk"])
-    frequency = d / k
+    """Add each row's scores, and make its `Moments` those of the minor allele, which are pooled."""
+    n, x, y, xx, yy, xy, k, kk, xk, yk = map(pl.col, [*Moments._fields, "k", "kk", "xk", "yk"])
+    moments, frequency = _moments(rows), y / k
     expected_variance = k * frequency * (1 - frequency)
     by_chance = pl.sum_horizontal(pl.col(f"true_{count}") * pl.col(f"called_{count}") for count in range(3)) / n**2
-    truth_varies = xx - x**2 / n > 1e-9
-    flip = pl.col("alt_is_major").cast(pl.Float64)  # the minor allele's count is flip * k + sign * x
-    sign = 1 - 2 * flip
+    major = pl.col("alt_is_major").cast(pl.Float64)  # the minor allele's count is major * k + sign * x
+    sign = 1 - 2 * major
     return rows.with_columns(
-        iqs=pl.when(truth_varies & (pl.col("alleles") == "biallelic")).then(
+        iqs=pl.when(pl.Series(moments.truth_varies), pl.col("alleles") == "biallelic").then(
             _ratio(pl.col("agreement") / n - by_chance, 1 - by_chance)
         ),
-        site_r2=pl.when(truth_varies).then(_r2(n, x, d, xx, dd, xd).fill_null(0)),
+        site_r2=moments.r2(),
         info=1 - _ratio(pl.col("variance"), expected_variance),
-        mach_rsq=_ratio(dd - 2 * frequency * dk + frequency**2 * kk, expected_variance),
-        squared_error=xx - 2 * xd + dd,
-        minor_x=flip * k + sign * x,
-        minor_d=flip * k + sign * d,
-        minor_xx=flip * (kk - 2 * xk) + xx,
-        minor_dd=flip * (kk - 2 * dk) + dd,
-        minor_xd=flip * (kk - xk - dk) + xd,
+        mach_rsq=_ratio(yy - 2 * frequency * yk + frequency**2 * kk, expected_variance),
+        squared_error=xx - 2 * xy + yy,
+        x=major * k + sign * x,
+        y=major * k + sign * y,
+        xx=major * (kk - 2 * xk) + xx,
+        yy=major * (kk - 2 * yk) + yy,
+        xy=major * (kk - xk - yk) + xy,
     )
 
 
 def _dosage_scores(rows: pl.DataFrame, grouping: str) -> pl.DataFrame:
-    n = pl.col("n").sum()
-    return rows.group_by(grouping).agg(
+    groups = rows.group_by(grouping).agg(
         pl.col("iqs", "site_r2", "info", "mach_rsq").fill_nan(None).mean(),
-        mse=pl.col("squared_error").sum() / n,
-        r2=_r2(n, *(pl.col(f"minor_{name}").sum() for name in ("x", "d", "xx", "dd", "xd"))),
+        pl.col(Moments._fields).sum(),
+        mse=pl.col("squared_error").sum() / pl.col("n").sum(),
     )
+    pooled = _moments(groups)
+    return groups.with_columns(r2=pl.when(pl.Series(pooled.dosage_varies)).then(pl.Series(pooled.r2())))
 
 
-def _r2(n: pl.Expr, x: pl.Expr, d: pl.Expr, xx: pl.Expr, dd: pl.Expr, xd: pl.Expr) -> pl.Expr:
-    return _ratio((xd - x * d / n) ** 2, (xx - x**2 / n) * (dd - d**2 / n))
+def _moments(table: pl.DataFrame) -> Moments:
+    return Moments.from_columns(table.select(Moments._fields).to_numpy())
 
 
 def _ratio(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:

@@ -16,7 +16,7 @@ Floats = NDArray[np.float32]
 
 LD_EDGES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 _LD_ROWS = 1000  # a site's LD is its highest r2 with another within at least this many rows
-_CELLS_AT_ONCE = 1 << 21
+_GENOTYPES_AT_ONCE = 1 << 21
 
 # Both are indexed by call.
 SHARE = np.where(IS_COMPLETE, ALT_COUNT / np.maximum(PLOIDY, 1), np.nan).astype(np.float32)
@@ -108,7 +108,7 @@ class Truth:
 
     def blocks(self) -> list[slice]:
         """Cut the rows between sites, into pieces that are small enough to work on in floats."""
-        step = max(1, _CELLS_AT_ONCE // self.calls.shape[1])
+        step = max(1, _GENOTYPES_AT_ONCE // self.calls.shape[1])
         return [slice(*edges) for edges in pairwise([*self.first_rows[::step].tolist(), len(self.variants)])]
 
 

@@ -12,14 +12,10 @@ from numpy.typing import NDArray
 from genofill_core.data.calls import Calls, Dosages
 from genofill_core.data.reference import Reference
 from genofill_core.models.bins import MissingRateBin
+from genofill_core.models.registry import ARCHITECTURES, WANT_GPU
 from genofill_core.progress import Report, ignore
 
-ARCHITECTURES = {
-    "mosaic": "genofill_core.mosaic.architecture",
-    "stici": "genofill_core.neural.stici",
-    "scda": "genofill_core.neural.scda",
-}
-KERAS_ARCHITECTURES = frozenset({"stici", "scda"})
+KERAS_ARCHITECTURES = WANT_GPU
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -74,7 +70,7 @@ class Trained:
 
 
 class Architecture(Protocol):
-    """Each module that ARCHITECTURES names has these functions."""
+    """Each module that the registry names has these functions."""
 
     def cores(self, reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
         """Tile `rows` into the cores of its models, without cutting a multi-allelic site."""
@@ -87,4 +83,4 @@ class Architecture(Protocol):
 
 def architecture(name: str) -> Architecture:
     """Import late: Keras costs seconds, and most jobs don't need it."""
-    return cast(Architecture, importlib.import_module(ARCHITECTURES[name]))
+    return cast(Architecture, importlib.import_module(ARCHITECTURES[name].module))

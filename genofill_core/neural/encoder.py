@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from genofill_core.neural.frame import Frame, near_rows
-from genofill_core.neural.linear import Gaussian, Moments, Prediction, Shrinkage
+from genofill_core.neural.linear import Gaussian, Prediction, SampleCovariance, Shrinkage
 from genofill_core.neural.options import Design
 from genofill_core.neural.tracks import UNKNOWN, Floats, Tracks, class_count
 
@@ -35,7 +35,7 @@ class Encoder:
     def fit(cls, frame: Frame, shares: Floats, cm: NDArray[np.float64], shrinkage: Shrinkage) -> Self:
         """`shares` is (tracks, frame rows): complete tracks, scaled from 0 to 1."""
         frequency = (shares[:, frame.columns(frame.near)].sum(axis=0) + 0.5) / (len(shares) + 1)
-        gaussians = [Moments(shares[:, columns], cm[columns]).shrink(shrinkage) for columns, _ in frame.blocks]
+        gaussians = [SampleCovariance(shares[:, columns], cm[columns]).shrink(shrinkage) for columns, _ in frame.blocks]
         return cls(frame, frequency.astype(np.float32), gaussians)
 
     def weights(self) -> dict[str, NDArray[Any]]:

@@ -13,7 +13,7 @@ from genofill_core.models.contract import TrainingTask
 from genofill_core.models.masks import draw_mask
 from genofill_core.neural.encoder import Encoder, Inputs
 from genofill_core.neural.frame import Frame
-from genofill_core.neural.linear import Moments, Shrinkage
+from genofill_core.neural.linear import SampleCovariance, Shrinkage
 from genofill_core.neural.tracks import UNKNOWN, Floats, Tracks, class_count, to_tracks
 
 _FOLDS = 5
@@ -131,12 +131,12 @@ class Examples:
     def _choose_shrinkage(self, truth: Tracks, masked: list[Tracks], until: float) -> Shrinkage:
         """Change one setting at a time, on the middle block, and keep what lowers the tuning error over all bins."""
         columns, block = self.frame.blocks[len(self.frame.blocks) // 2]
-        moments = Moments(self._training.shares[:, columns], self._cm[columns])
+        covariance = SampleCovariance(self._training.shares[:, columns], self._cm[columns])
         top = np.float32(class_count(self._design.unphased) - 1)
         wanted = truth[:, columns][:, block]
 
         def error(shrinkage: Shrinkage) -> float:
-            gaussian, total = moments.shrink(shrinkage), 0.0
+            gaussian, total = covariance.shrink(shrinkage), 0.0
             for tracks in masked:
                 share = gaussian.predict(tracks[:, columns] / top, tracks[:, columns] != UNKNOWN).share[:, block]
                 total += np.log(np.square(share.clip(0, 1) - wanted / top)[wanted != UNKNOWN].sum() + 1e-3)

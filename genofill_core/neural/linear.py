@@ -38,7 +38,7 @@ def scale_of(frequency: NDArray[np.floating]) -> Doubles:
     return np.asarray(np.sqrt(frequency * (1 - frequency) + _LEAST_VARIANCE, dtype=np.float64))
 
 
-class Moments:
+class SampleCovariance:
     """What a set of complete tracks says about some rows, before any shrinkage."""
 
     def __init__(self, shares: Floats, cm: Doubles) -> None:

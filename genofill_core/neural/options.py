@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
 from genofill_core.errors import InputError
+from genofill_core.models.registry import Preset
 from genofill_core.neural.hardware import device
 
 
@@ -15,7 +16,7 @@ class Design(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     architecture: Literal["stici", "scda"] = "stici"
-    preset: Literal["compact", "paper"] = "compact"
+    preset: Preset = "compact"
     published: bool = False  # leave out everything that the papers don't have
     unphased: bool = False  # learn genotypes, not haplotypes
 

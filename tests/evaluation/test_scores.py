@@ -8,7 +8,7 @@ from genofill_core.evaluation import truth as truth_module
 from genofill_core.evaluation.baselines import BASELINES
 from genofill_core.evaluation.hiding import choose_hidden
 from genofill_core.evaluation.scores import scores_of
-from genofill_core.evaluation.tally import Tally
+from genofill_core.evaluation.sums import ScoreSums
 from genofill_core.evaluation.truth import Estimate, Truth
 from tests.simulate import simulate
 
@@ -17,11 +17,11 @@ TRUTH = Truth("1", POPULATION.variants, POPULATION.calls)
 
 
 def score(truth, hidden, estimate, folds=1):
-    tally = Tally()
+    sums = ScoreSums()
     for samples in np.array_split(np.arange(truth.calls.shape[1]), folds):
         own = Estimate(*(None if part is None else part[:, samples] for part in estimate))
-        tally.add(truth, hidden[:, samples], own, samples)
-    return {(scores.grouping, scores.group): scores for scores in scores_of(tally)}
+        sums.add(truth, hidden[:, samples], own, samples)
+    return {(scores.grouping, scores.group): scores for scores in scores_of(sums)}
 
 
 def truth_of(calls, sites):
@@ -30,7 +30,7 @@ def truth_of(calls, sites):
 
 @pytest.mark.parametrize("folds", [1, 3])
 def test_scores_match_plain_formulas_on_the_hidden_genotypes(folds, monkeypatch):
-    monkeypatch.setattr(truth_module, "_CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr(truth_module, "_GENOTYPES_AT_ONCE", 1000)
     rng = np.random.default_rng(0)
     alleles = POPULATION.alleles.reshape(60, 80, 2)
     chance = np.clip(0.6 * alleles + rng.uniform(0, 0.55, alleles.shape), 0, 1)

@@ -10,7 +10,7 @@ from genofill_core.neural.calibration import Calibration, Logits
 from genofill_core.neural.encoder import Encoder
 from genofill_core.neural.examples import Examples
 from genofill_core.neural.frame import Frame, tile
-from genofill_core.neural.linear import Gaussian, Moments, Shrinkage, scale_of
+from genofill_core.neural.linear import Gaussian, SampleCovariance, Shrinkage, scale_of
 from genofill_core.neural.options import design
 from genofill_core.neural.tracks import UNKNOWN, to_tracks
 from tests.neural.lab import ARRAY, SCATTERED, TINY, task_for
@@ -18,12 +18,12 @@ from tests.simulate import simulate
 
 POPULATION = simulate(100, 60, seed=2)
 SHARES = POPULATION.alleles.T.astype(np.float32)
-MOMENTS = Moments(SHARES[:160], np.arange(60.0))
+COVARIANCE = SampleCovariance(SHARES[:160], np.arange(60.0))
 
 
 @pytest.mark.parametrize("rate", [0, 0.1, 0.5, 0.9, 1])
 def test_prediction_matches_the_textbook_formula(rate):
-    gaussian, tracks = MOMENTS.shrink(Shrinkage(components=4)), SHARES[160:]
+    gaussian, tracks = COVARIANCE.shrink(Shrinkage(components=4)), SHARES[160:]
     seen = np.repeat(np.random.default_rng(0).random((20, 60)) >= rate, 2, axis=0)
     share, doubt = gaussian.predict(tracks, seen)
     scale = scale_of(gaussian.frequency)
@@ -37,7 +37,7 @@ def test_prediction_matches_the_textbook_formula(rate):
 
 
 def test_without_fading_it_is_ridge_regression():
-    gaussian, seen = MOMENTS.shrink(Shrinkage(ridge=0.1, reach=np.inf)), np.arange(60) % 3 == 0
+    gaussian, seen = COVARIANCE.shrink(Shrinkage(ridge=0.1, reach=np.inf)), np.arange(60) % 3 == 0
     unit = np.sqrt(scale_of(gaussian.frequency) ** 2 + 0.01)[seen]
     ridge = Ridge(alpha=0.1 * 160).fit(SHARES[:160, seen] / unit, SHARES[:160, ~seen])
     share = gaussian.predict(SHARES[160:], np.tile(seen, (40, 1))).share
@@ -45,7 +45,7 @@ def test_without_fading_it_is_ridge_regression():
 
 
 def test_stored_weights_predict_as_the_fitted_ones_do():
-    fitted = MOMENTS.shrink(Shrinkage(ridge=1e-4))
+    fitted = COVARIANCE.shrink(Shrinkage(ridge=1e-4))
     seen = np.random.default_rng(0).random((40, 60)) < 0.7
     stored = Gaussian.from_weights(**fitted.weights())
     assert_allclose(stored.predict(SHARES[160:], seen).share, fitted.predict(SHARES[160:], seen).share, atol=0.01)

@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 
 from genofill_core.compiled.kernel import kernel
 from genofill_core.data.calls import ALT, ALT_COUNT, IS_COMPLETE, PLOIDY, UNPHASED, Calls, first_allele, second_allele
+from genofill_core.evaluation.moments import Moments
 from genofill_core.evaluation.truth import Estimate, Floats, Truth
 
 _ALLELES = 1 << 10  # a genotype's label is first * _ALLELES + second
 _NO_ANSWER = -1
-# A row's sums. x is the true ALT count, d the dosage and k the ploidy.
-_SUMS = ["n", "x", "d", "k", "xx", "dd", "kk", "xd", "xk", "dk", "variance", "agreement"]
+# A row's sums: the `Moments` of ALT, and then those with the ploidy, k.
+_SUMS = [*Moments._fields, "k", "kk", "xk", "yk", "variance", "agreement"]
 _SUMS += [f"{kind}_{count}" for kind in ("true", "called") for count in range(3)]
 _AGREEMENT, _TRUE, _CALLED = map(_SUMS.index, ["agreement", "true_0", "called_0"])
 
 
-class Tally:
+class ScoreSums:
     def __init__(self) -> None:
         self._parts: dict[str, list[pl.DataFrame]] = defaultdict(list)
 
@@ -45,7 +46,7 @@ class Tally:
             self._keep("rows", truth, pl.DataFrame(sums | places))
 
     def genotypes(self) -> pl.DataFrame:
-        """How often each site had each "true" and "called" label, with "right" ignoring phase. With its groups."""
+        """How often each site had each "true" and "called" label, with "correct" ignoring phase. With its groups."""
         return pl.concat(self._parts["genotypes"])
 
     def rows(self) -> pl.DataFrame:
@@ -69,14 +70,14 @@ def _genotype_counts(
 ) -> pl.DataFrame:
     true_sorted, true_label, true_phased = (each[counted] for each in _labels(true, allele, starts))
     called_sorted, called_label, _ = (each[counted] for each in _labels(called, allele, starts))
-    cells = {
+    columns = {
         "site": np.nonzero(counted)[0],
         "true": true_label,
         "called": np.where(answered[counted], np.where(true_phased, called_label, called_sorted), _NO_ANSWER),
-        "right": answered[counted] & (true_sorted == called_sorted),
+        "correct": answered[counted] & (true_sorted == called_sorted),
         "answered": answered[counted],
     }
-    return pl.DataFrame(cells).group_by(*cells).agg(n=pl.len().cast(pl.Int64))
+    return pl.DataFrame(columns).group_by(*columns).agg(n=pl.len().cast(pl.Int64))
 
 
 def _labels(calls: Calls, allele: NDArray[np.intp], starts: NDArray[np.intp]) -> tuple[NDArray[np.generic], ...]:
@@ -109,10 +110,10 @@ def _add_rows(
         if not scored[row, sample]:
             continue
         count, chances, out = ALT_COUNT[true[row, sample]], given[row, sample], sums[row]
-        x, k, d = float(count), float(PLOIDY[true[row, sample]]), np.float64(dosage[row, sample])
+        x, k, y = float(count), float(PLOIDY[true[row, sample]]), np.float64(dosage[row, sample])
         one, two = np.float64(chances[1]), np.float64(chances[2])
         variance = one + 4 * two - (one + 2 * two) ** 2
-        for column, term in enumerate((1.0, x, d, k, x * x, d * d, k * k, x * d, x * k, d * k, variance)):
+        for column, term in enumerate((1.0, x, y, x * x, y * y, x * y, k, k * k, x * k, y * k, variance)):
             out[column] += term
         out[_TRUE + count] += 1
         for alts in range(3):
