@@ -15,14 +15,14 @@ from genofill_core.errors import InputError
 from jobs_store.settings import Settings
 from jobs_store.tables import Record
 
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = max(one.name[:4] for one in (files("migrations") / "versions").iterdir() if one.name[0].isdigit())
 WRITER_LOCK = 0x67656E6F  # any number that every genofill process agrees on
 WAIT_SECONDS = 30
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        self._migration_lock = FileLock(settings.data_dir / "migration.lock")
+        self._data_dir = settings.data_dir
         self._writer = threading.Lock()  # threads queue here, because SQLite's own wait is a sleep and retry
         url = make_url(settings.database_url or "sqlite://")
         self.is_sqlite = url.get_backend_name() == "sqlite"
@@ -69,7 +69,7 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the tables up to date. Several processes may start at once."""
-        with self._migration_lock:
+        with FileLock(self._data_dir / "migration.lock"):
             with self.read() as db:
                 exists = inspect(db).has_table("alembic_version")
                 found = db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() if exists else None
@@ -82,7 +82,7 @@ class Database:
             alembic = config.Config()
             alembic.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
             with self.write() as db:
-                alembic.attributes["connection"] = db
+                alembic.attributes.update(connection=db, data_dir=self._data_dir)
                 command.upgrade(alembic, "head")
 
 
