@@ -31,3 +31,4 @@ def keep_house(store: Store) -> None:
     with store.write(durable=False) as db:
         db.execute(delete(folders_to_tidy).where(due))
         db.execute(delete(credentials).where(credentials.c.expires_at < now - EXPIRED_TOKEN_DAYS * DAY))
+    store.database.keep_spare_room()

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -93,6 +93,14 @@ class Server:
         known = {name: value for name, value in self.settings.items() if name in Settings.model_fields}
         self._store = self._store or Store(Settings(**known))
         return self._store
+
+    @contextmanager
+    def tasks_held(self):
+        """Yield a connection. Meanwhile, no worker can take or record a task, and none is in the middle of doing so."""
+        with self.store.write(lock="claims", durable=False) as db:
+            if not self.store.database.is_sqlite:
+                db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout=0; LOCK TABLE jobs IN EXCLUSIVE MODE")
+            yield db
 
     def spawn(self, command, **settings):
         process = Process(command, self.log_path, env=environment_with(self.settings | settings))
