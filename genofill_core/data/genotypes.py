@@ -31,6 +31,16 @@ class Sex(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Weakness(StrEnum):
+    """Why a file doesn't stand behind a call. Each completes "calls with"."""
+
+    FAILED_FILTER = "a failed FILTER or FT"
+    NO_READS = "no reads"
+    LOW_QUALITY = "a low genotype quality or too few reads"
+    LOW_GC_SCORE = "a low GenCall score"
+    LOW_PROBABILITY = "no clearly likeliest genotype"
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Chromosome:
     name: str  # as the file spells it
@@ -81,5 +91,6 @@ class Genotypes:
     names_reference: bool = True  # False if the format doesn't say which allele is REF
     has_positions: bool = True  # False for a table of bare marker names, whose positions are their order
     table: TableLayout | None = None  # a marker's index in it is its "record"
+    weak_calls: Counter[Weakness] = field(default_factory=Counter)  # those that were hidden
     n_failed_filter: int = 0  # records whose FILTER says that they failed
     notes: list[str] = field(default_factory=list)  # what the user should know about how the files were read

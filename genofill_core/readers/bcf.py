@@ -23,7 +23,7 @@ _MOST_RECORDS = 1 << 14
 _SCHEMA = pl.Schema({**RECORD_SCHEMA, "filter": pl.String()})
 
 
-def read_bcf(source: Source, scratch: Path, report: Report) -> ParsedFile:
+def read_bcf(source: Source, scratch: Path, report: Report, keep_weak_calls: bool = False) -> ParsedFile:
     parsed = ParsedFile(source.name, "BCF", _samples(source), scratch)
     records = _records(source)
     while True:

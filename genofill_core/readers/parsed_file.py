@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from genofill_core.data.call_file import CallFile
-from genofill_core.data.calls import Calls
-from genofill_core.data.genotypes import NO_ALT, Sex, TableLayout
+from genofill_core.data.calls import KNOWN_COUNT, Calls, hide
+from genofill_core.data.genotypes import NO_ALT, Sex, TableLayout, Weakness
 from genofill_core.errors import InputError
 from genofill_core.readers import limits
 from genofill_core.readers.sources import new_path
@@ -45,12 +47,18 @@ class ParsedFile:
     declared_sex: dict[str, Sex] = field(default_factory=dict)
     pedigree: pl.DataFrame | None = None
     notes: list[str] = field(default_factory=list)
+    weak_calls: Counter[Weakness] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         _check_samples(self.samples, self.name)
         self.stored = CallFile(new_path(self.scratch), len(self.samples))
         self.n_records = self.n_failed_filter = 0
         self._records: list[pl.DataFrame] = []
+
+    def without_weak(self, calls: Calls, is_weak: NDArray[np.bool_], weakness: Weakness) -> Calls:
+        """Hide and count the calls that `is_weak`, of the same shape, marks."""
+        self.weak_calls[weakness] += int(np.count_nonzero(KNOWN_COUNT[calls[is_weak]]))
+        return np.where(is_weak, hide(calls), calls)
 
     def add(self, records: pl.DataFrame, calls: Calls) -> None:
         """`calls` has a row for each ALT of each record, and one for a record with none. "filter" is optional."""

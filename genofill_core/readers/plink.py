@@ -67,7 +67,7 @@ def read_samples(source: Source) -> tuple[list[str], dict[str, Sex], pl.DataFram
     return names.to_list(), sex_of(zip(names, codes, strict=True), source.name), table.drop("SEX", "line", strict=False)
 
 
-def read_plink(files: FileSet, scratch: Path, report: Report) -> ParsedFile:
+def read_plink(files: FileSet, scratch: Path, report: Report, keep_weak_calls: bool = False) -> ParsedFile:
     samples, declared_sex, pedigree = read_samples(files.samples)
     is_bed = files.calls.head().startswith(_BED)
     parsed = ParsedFile(

@@ -30,7 +30,7 @@ _FIXED = dict.fromkeys(["chromosome", "position", "id", "ref", "alt", "qual", "f
 _GT = re.compile(r"(\d{1,4}|\.)([/|](\d{1,4}|\.))*")
 
 
-def read_vcf(source: Source, scratch: Path, report: Report) -> ParsedFile:
+def read_vcf(source: Source, scratch: Path, report: Report, keep_weak_calls: bool = False) -> ParsedFile:
     with source.open() as stream:
         samples, n_lines = _read_header(stream, source.name)
         parsed = ParsedFile(source.name, "VCF", samples, scratch)
