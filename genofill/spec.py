@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from genofill_core.models.registry import WANT_GPU, ArchitectureName, titles
 from genofill_core.options import ReadOptions
 
 SELF_PANEL = "self"
@@ -14,24 +15,33 @@ class ImputeOptions(ReadOptions):
     """The choices of a user. The command line, the HTTP API and the web form all take theirs from here."""
 
     panel: str = Field(description="An installed panel, or 'self' to learn from the upload alone.")
-    architecture: Literal["auto", "mosaic", "stici", "scda"] = Field(
-        "auto", description="'auto' takes the model with the best held-out score in each region."
+    architecture: Literal["auto", ArchitectureName] = Field(
+        default="auto", description="'auto' takes the model with the best held-out score in each region."
     )
-    species: str | None = Field(None, max_length=64, description="Such as human or pig. By default, the panel's.")
+    species: str | None = Field(
+        default=None, max_length=64, description="Such as human or pig. By default, the panel's."
+    )
     build: str | None = Field(
-        None, max_length=64, description="The genome build, such as GRCh38. By default, the panel's."
+        default=None, max_length=64, description="The genome build, such as GRCh38. By default, the panel's."
     )
-    mode: Literal["impute", "qc"] = Field("impute", description="'qc' stops after the quality checks.")
-    min_r2: float | None = Field(None, ge=0, le=1, description="Leave out imputed sites whose R2 is lower.")
-    region: str | None = Field(None, description="Only this part, such as 20 or 20:1000000-2000000.")
-    fields: str = Field("GT,DS", pattern=r"^GT(,(DS|GP|HDS))*$", description="FORMAT fields: GT, then DS, GP or HDS.")
+    mode: Literal["impute", "qc"] = Field(default="impute", description="'qc' stops after the quality checks.")
+    min_r2: float | None = Field(default=None, ge=0, le=1, description="Leave out imputed sites whose R2 is lower.")
+    region: str | None = Field(default=None, description="Only this part, such as 20 or 20:1000000-2000000.")
+    fields: str = Field(
+        default="GT,DS", pattern=r"^GT(,(DS|GP|HDS))*$", description="FORMAT fields: GT, then DS, GP or HDS."
+    )
     output_format: Literal["auto", "vcf", "bcf", "pgen", "table"] = Field(
-        "auto", description="'auto' gives a table back as a table, and anything else as VCF."
+        default="auto", description="'auto' gives a table back as a table, and anything else as VCF."
     )
-    split_chromosomes: bool = Field(False, description="Write one file for each chromosome.")
-    models: str | None = Field(None, description="Use only these models: ids from an earlier result, with commas.")
+    split_chromosomes: bool = Field(default=False, description="Write one file for each chromosome.")
+    models: str | None = Field(
+        default=None, description="Use only these models: ids from an earlier result, with commas."
+    )
     training_minutes: float = Field(
-        10, gt=0, le=1440, description="With panel 'self' and stici or scda: the most time to spend on training."
+        default=10,
+        gt=0,
+        le=1440,
+        description=f"With panel 'self' and {titles(WANT_GPU, 'or')}: the most time to spend on training.",
     )
 
 

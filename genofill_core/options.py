@@ -11,9 +11,11 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     keep_weak_calls: bool = Field(
-        False,
+        default=False,
         description="Trust calls that failed a filter, have no reads or have a low quality.",
     )
-    table_coding: str | None = Field(None, description="A genotype table's codes, such as 0,1,2 or 1,2 (haploid).")
-    table_missing: str | None = Field(None, description="A genotype table's code for a missing call.")
-    table_samples: Literal["rows", "columns"] | None = Field(None, description="Where a table has its samples.")
+    table_coding: str | None = Field(
+        default=None, description="A genotype table's codes, such as 0,1,2 or 1,2 (haploid)."
+    )
+    table_missing: str | None = Field(default=None, description="A genotype table's code for a missing call.")
+    table_samples: Literal["rows", "columns"] | None = Field(default=None, description="Where a table has its samples.")

@@ -3,17 +3,13 @@
 import shlex
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 import click
 
+import genofill
 from app.cli.options import data_dir_option
 from app.cli.tables import echo_table
 from genofill_core.models.registry import ARCHITECTURES, WANT_GPU, titles
-
-if TYPE_CHECKING:
-    from genofill_core.evaluation.scores import Scores
 
 _USER = "demo"
 
@@ -23,7 +19,7 @@ _USER = "demo"
 def command(data_dir: Path) -> None:
     """Impute the example through a real server, and measure the result against the truth."""
     from app.cli.local_server import download, local_server, run_job
-    from genofill.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
+    from genofill.example import EXAMPLE_PANEL, EXAMPLE_TRUTH, EXAMPLE_UPLOAD, install_example
     from genofill.quality import QUALITY_FILE, REPORT_FILE, Quality
     from models_store.panels import panels_dir_in
 
@@ -44,20 +40,11 @@ def command(data_dir: Path) -> None:
             quality = Quality.model_validate_json((folder / QUALITY_FILE).read_bytes())
             for model in quality.models:
                 click.echo(f"  {model.region}  {model.id}\n    {model.why}")
-            scores = _measure(folder / "imputed.vcf.gz")
+            evaluation = genofill.evaluate(EXAMPLE_TRUTH, result=folder / "imputed.vcf.gz", upload=EXAMPLE_UPLOAD)
+            scores = evaluation.runs[0].scores[0]
             rows.append([request, scores.hidden, f"{scores.accuracy:.2%}", scores.mse, scores.r2, f"{seconds:.1f} s"])
 
     click.echo("\nMeasured just now against the truth, on the genotypes that the upload lacks:")
     echo_table(["ARCHITECTURE", "GENOTYPES", "RIGHT", "MSE", "R2", "UPLOAD TO DOWNLOAD"], rows)
     click.echo(f"\nThe files are in {results}. Open {results / 'auto' / REPORT_FILE} for the report.")
     click.echo(f"To go on in the browser: {shlex.join(['genofill', 'serve', '--data-dir', str(data_dir)])}")
-
-
-def _measure(result: Path) -> "Scores":
-    from genofill.evaluation.result import score_result
-    from genofill.example import EXAMPLE_TRUTH, EXAMPLE_UPLOAD
-    from genofill_core.options import ReadOptions
-
-    with TemporaryDirectory() as scratch:
-        (run,) = score_result(result, [EXAMPLE_TRUTH], [EXAMPLE_UPLOAD], ReadOptions(), Path(scratch)).runs
-    return next(scores for scores in run.scores if scores.grouping == "all")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from genofill.evaluation.files import read, read_estimates
-from genofill.evaluation.spec import Evaluation, Run
+from genofill.evaluation.runs import Evaluation, Run
 from genofill_core.errors import InputError
 from genofill_core.evaluation.matching import columns_of, observed_in
 from genofill_core.evaluation.scores import scores_of
@@ -35,6 +35,6 @@ def score_result(
     if not (scores := scores_of(sums)):
         raise InputError(
             "The upload hides none of the truth's genotypes, so there is nothing to score. "
-            "Give --upload the file that was imputed, with its gaps."
+            "Name as the upload the file that was imputed, with its gaps."
         )
     return Evaluation(samples=len(samples), runs=[Run(method=result.name, scores=scores)])

@@ -1,46 +1,47 @@
-"""What an evaluation is asked to do, and what it reports."""
+"""What an evaluation is asked to do. `genofill --help` imports this, so it loads nothing heavy."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from genofill_core.evaluation.hiding import Scheme
-from genofill_core.evaluation.scores import Scores
+from genofill.paths import Location
+from genofill.training.spec import Maps, Minutes, Seed
+from genofill_core.evaluation import BaselineName, Scheme
+from genofill_core.models.registry import DEFAULT_ARCHITECTURE, WANT_GPU, ArchitectureName, titles
 from genofill_core.options import ReadOptions
+
+Rate = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Trial(BaseModel):
     """What to hide of some known genotypes, and which methods then impute them."""
 
-    inputs: list[Path]
-    methods: list[str]  # "auto", architectures and baselines
-    rates: list[float]
-    scheme: Scheme = "random"
-    array: Path | None = None  # hide all but this file's sites, whatever the scheme and the rates
-    chromosomes: list[str] = []  # all, if empty
-    seed: int = 0
-    read_options: ReadOptions = ReadOptions()
+    methods: Sequence[Literal["auto", ArchitectureName, BaselineName]] = Field(
+        default=(), description=f"By default mode, and auto with a panel or else {DEFAULT_ARCHITECTURE}."
+    )
+    rates: Sequence[Rate] = Field(default=(0.2,), min_length=1, description="The share to hide.")
+    by: Scheme = Field(
+        default="random",
+        description="Hide single genotypes (at random, or evenly over MAF or LD bins), or sites as an array does.",
+    )
+    array: Location | None = Field(
+        default=None, description="Keep only the sites that this genotype file has, in place of a rate."
+    )
+    chromosomes: Sequence[str] = Field(default=(), description="Use only this chromosome.")
+    seed: Seed = Field(default=0, description="Seeds the gaps, folds and training.")
 
 
-class Training(BaseModel):
+class Training(Maps):
     """How each fold's models are trained."""
 
-    folds: int = 3
-    minutes: float | None = None  # for one architecture in one fold
-    genetic_maps: list[Path] = []
-    settings: dict[str, Any] = {}  # of STICI and SCDA
-    mask_rates: list[float] = []  # train a model at each, in place of the bins that the hidden rates fall in
+    folds: int = Field(default=3, ge=2, description="The number of parts into which the samples are split.")
+    minutes: Minutes | None = Field(default=None, description="The budget of one architecture in one fold.")
+    settings: dict[str, Any] = Field(default={}, description=f"Single settings of {titles(WANT_GPU)}, by name.")
+    mask_rates: Sequence[Rate] = Field(
+        default=(), description="Train at this rate, and not for the hidden rates' bins."
+    )
 
 
-class Run(BaseModel):
-    method: str
-    missing_rate: float | None = None  # None where a file says what is hidden
-    mask_rate: float | None = None
-    scores: list[Scores]  # the first is over all sites
-
-
-class Evaluation(BaseModel):
-    version: int = 1
-    samples: int
-    runs: list[Run]
+class TrialOptions(Training, Trial, ReadOptions):
+    pass

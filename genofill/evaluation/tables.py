@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from genofill.evaluation.spec import Evaluation
+from genofill.evaluation.runs import Evaluation
 from genofill_core.evaluation.scores import Scores
 
 _GROUPINGS = {"all": "", "maf": "MAF ", "ld": "LD ", "type": "type ", "alleles": ""}

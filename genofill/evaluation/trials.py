@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill.evaluation.files import new_folder, read, read_estimates, write_vcf
-from genofill.evaluation.spec import Evaluation, Run, Training, Trial
+from genofill.evaluation.runs import Evaluation, Run
+from genofill.evaluation.spec import TrialOptions
 from genofill.imputation import steps
 from genofill.imputation.checking import panel_view
+from genofill.paths import existing_files
 from genofill.spec import ImputeJob, ImputeOptions, InputFile
 from genofill.training import train
 from genofill.training.spec import TrainJob, TrainOptions
@@ -35,60 +37,68 @@ from models_store.panels import Panel, open_panel
 _MASK_RATE_WIDTH = 0.001  # of the bin that stands for one mask rate
 
 
-def with_panel(trial: Trial, panel: Panel, scratch: Path, report: Report) -> Evaluation:
+def with_panel(files: Sequence[Path], trial: TrialOptions, panel: Panel, scratch: Path, report: Report) -> Evaluation:
     """The baselines learn from the panel's haplotypes."""
-    bench = _Bench(trial, panel, scratch, report)
+    bench = _Bench(files, trial, panel, scratch, report)
     if shared := set(bench.samples) & set(panel.samples):
         raise InputError(
             f"Panel {panel.name} holds {len(shared)} of these samples, such as {min(shared)!r}, so their scores would "
             "flatter it. Leave them out, or use `genofill evaluate cross-validate`."
         )
     everyone = np.arange(len(bench.samples))
-    if baselines := [method for method in trial.methods if method in BASELINES]:
+    baselines, models = _methods(trial, "auto")
+    if baselines:
         bench.run_baselines(baselines, everyone, list(_panel_calls(panel, bench.places)))
-    bench.run_models([method for method in trial.methods if method not in BASELINES], everyone, panel)
+    bench.run_models(models, everyone, panel)
     return bench.evaluation()
 
 
-def cross_validate(trial: Trial, training: Training, scratch: Path, report: Report) -> Evaluation:
+def cross_validate(files: Sequence[Path], trial: TrialOptions, scratch: Path, report: Report) -> Evaluation:
     """Each fold is imputed by a panel that is built and trained on the others. Scores pool the folds."""
-    bench = _Bench(trial, None, scratch, report)
-    if len(bench.samples) < 2 * training.folds:
-        raise InputError(f"{len(bench.samples)} samples are too few for {training.folds} folds. Use fewer folds.")
-    fold_of = np.random.default_rng(trial.seed).permutation(len(bench.samples)) % training.folds
-    models = [method for method in trial.methods if method not in BASELINES]
-    mask_rates: list[float | None] = [*training.mask_rates] or [None]
-    for fold in range(training.folds):
-        report(Progress("Evaluating", message=f"Fold {fold + 1} of {training.folds}"))
+    bench = _Bench(files, trial, None, scratch, report)
+    if len(bench.samples) < 2 * trial.folds:
+        raise InputError(f"{len(bench.samples)} samples are too few for {trial.folds} folds. Use fewer folds.")
+    fold_of = np.random.default_rng(trial.seed).permutation(len(bench.samples)) % trial.folds
+    baselines, models = _methods(trial, DEFAULT_ARCHITECTURE)
+    mask_rates: list[float | None] = [*trial.mask_rates] or [None]
+    for fold in range(trial.folds):
+        report(Progress("Evaluating", message=f"Fold {fold + 1} of {trial.folds}"))
         targets, others = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
         reference = [truth.calls[:, others] for truth in bench.truths]
-        bench.run_baselines([method for method in trial.methods if method in BASELINES], targets, reference)
+        bench.run_baselines(baselines, targets, reference)
         for mask_rate in mask_rates if models else []:
             with TemporaryDirectory(dir=scratch) as folder:
                 names = [bench.samples[sample] for sample in others]
                 file = write_vcf(Path(folder) / "reference.vcf.gz", bench.truths, reference, names, drop_empty=False)
                 bins = [MissingRateBin(max(0, mask_rate - _MASK_RATE_WIDTH), mask_rate)] if mask_rate else bench.bins()
-                panel = _train_panel(file, models, bins, training, trial.seed, report)
+                panel = _train_panel(file, models, bins, trial, report)
                 bench.run_models(models, targets, panel, mask_rate)
     return bench.evaluation()
 
 
+def _methods(trial: TrialOptions, default: str) -> tuple[list[str], list[str]]:
+    """Return the baselines and the models, each once."""
+    methods: list[str] = [*dict.fromkeys(trial.methods)] or [default, "mode"]
+    return [name for name in methods if name in BASELINES], [name for name in methods if name not in BASELINES]
+
+
 def _train_panel(
-    file: Path, methods: list[str], bins: list[MissingRateBin], training: Training, seed: int, report: Report
+    file: Path, methods: list[str], bins: list[MissingRateBin], trial: TrialOptions, report: Report
 ) -> Panel:
     """The method "auto" chooses among the other methods, or is the default architecture if it stands alone."""
+    settings = {"array_masks": trial.by == "array" or trial.array is not None} if trial.mask_rates else {}
     for architecture in [name for name in methods if name in ARCHITECTURES] or [DEFAULT_ARCHITECTURE]:
         options = {
             "panel": "fold",
             "architecture": architecture,
             "missing_rate": ",".join(map(str, bins)),
-            "minutes": training.minutes,
-            "seed": seed,
-            "settings": training.settings if architecture in WANT_GPU else {},
+            "minutes": trial.minutes,
+            "seed": trial.seed,
+            "settings": settings | trial.settings if architecture in WANT_GPU else {},
         }
         job = TrainJob(
             inputs=[InputFile(path=file, name="the other folds")],
-            genetic_maps=[InputFile(path=path, name=path.name) for path in training.genetic_maps],
+            genetic_maps=[InputFile(path=path, name=path.name) for path in existing_files(trial.maps)],
             options=TrainOptions.model_validate(options),
             panels_dir=file.parent / "panels",
             work_dir=new_folder(file.parent),
@@ -107,13 +117,15 @@ def _panel_calls(panel: Panel, places: list[tuple[str, NDArray[np.int32]]]) -> I
 class _Bench:
     """The truth, what is hidden of it at each rate, and every method's sums. All methods get the same gaps."""
 
-    def __init__(self, trial: Trial, panel: Panel | None, scratch: Path, report: Report) -> None:
+    def __init__(
+        self, files: Sequence[Path], trial: TrialOptions, panel: Panel | None, scratch: Path, report: Report
+    ) -> None:
         self._scratch, self._report = scratch, report
         self._sums: dict[tuple[str, float | None, float | None], ScoreSums] = defaultdict(ScoreSums)
         self.truths: list[Truth] = []
         self.places: list[tuple[str, NDArray[np.int32]]] = []  # each truth's chromosome and rows in the panel
 
-        genotypes = read(trial.inputs, scratch, trial.read_options)
+        genotypes = read(files, scratch, trial)
         names = [one.name for one in genotypes.chromosomes]
         wanted = [chromosomes.find(name, names) for name in trial.chromosomes] or [*names]
         if None in wanted:
@@ -133,14 +145,15 @@ class _Bench:
             raise InputError("None of these sites is in the panel. Check its species and its genome build.")
         self._hidden = self._choose_hidden(trial)
 
-    def _choose_hidden(self, trial: Trial) -> dict[float | None, list[NDArray[np.bool_]]]:
+    def _choose_hidden(self, trial: TrialOptions) -> dict[float | None, list[NDArray[np.bool_]]]:
         if trial.array is None:
             rng = np.random.default_rng(trial.seed)
-            return {rate: [choose_hidden(one, trial.scheme, rate, rng) for one in self.truths] for rate in trial.rates}
-        array = read([trial.array], self._scratch, trial.read_options)
+            rates = dict.fromkeys(trial.rates)
+            return {rate: [choose_hidden(one, trial.by, rate, rng) for one in self.truths] for rate in rates}
+        array = read(existing_files(trial.array), self._scratch, trial)
         typed = [observed_in(array, truth, np.arange(len(array.samples))).any(axis=1) for truth in self.truths]
         if not any(rows.any() for rows in typed):
-            raise InputError(f"{trial.array.name} has none of these sites. Check that both are on the same build.")
+            raise InputError(f"{trial.array} has none of these sites. Check that both are on the same build.")
         pairs = zip(self.truths, typed, strict=True)
         return {None: [whole_sites(truth, ~np.logical_or.reduceat(rows, truth.first_rows)) for truth, rows in pairs]}
 

@@ -6,15 +6,13 @@ from typing import Any
 
 import click
 
+from genofill import train
 from genofill.example import EXAMPLE_ARCHIVE, EXAMPLE_MAP, EXAMPLE_PANEL, EXAMPLE_REFERENCE
-from genofill.spec import InputFile
-from genofill.training import train
-from genofill.training.spec import TrainJob, TrainOptions
 from genofill_core.models.registry import DEFAULT_ARCHITECTURE, WANT_GPU
 from genofill_core.progress import Progress
 from models_store.archive import export_panel
 from models_store.bundles import list_bundles
-from models_store.panels import open_panel
+from models_store.panels import open_panel, panels_dir_in
 
 _REGION_ROWS = 640  # half of the example's sites
 
@@ -30,19 +28,12 @@ def main(minutes: float) -> None:
     """Train every architecture on two regions for every default bin, and write panel.zip."""
     neural: dict[str, Any] = {"minutes": minutes, "preset": "compact", "settings": {"rows_per_model": _REGION_ROWS}}
     runs = {DEFAULT_ARCHITECTURE: {"settings": {"core_rows": _REGION_ROWS}}} | dict.fromkeys(WANT_GPU, neural)
-    facts = {"panel": EXAMPLE_PANEL, "species": "human", "build": "GRCh37"}
+    facts: dict[str, Any] = {"panel": EXAMPLE_PANEL, "maps": EXAMPLE_MAP, "species": "human", "build": "GRCh37"}
     with TemporaryDirectory() as scratch:
-        panels_dir = Path(scratch, "panels")
         for architecture, options in runs.items():
-            job = TrainJob(
-                inputs=[InputFile(path=EXAMPLE_REFERENCE, name=EXAMPLE_REFERENCE.name)],
-                genetic_maps=[InputFile(path=EXAMPLE_MAP, name=EXAMPLE_MAP.name)],
-                options=TrainOptions.model_validate({**facts, **options, "architecture": architecture}),
-                panels_dir=panels_dir,
-                work_dir=Path(scratch, "work"),
-            )
-            train(job, _print_message)
-        panel = open_panel(panels_dir, EXAMPLE_PANEL)
+            chosen = facts | options | {"architecture": architecture}
+            train(EXAMPLE_REFERENCE, data_dir=scratch, progress=_print_message, **chosen)
+        panel = open_panel(panels_dir_in(Path(scratch)), EXAMPLE_PANEL)
         for bundle in list_bundles(panel):
             if any(score.loses_to_frequencies for score in bundle.manifest.scores.values()):
                 raise click.ClickException(f"{bundle.id} does not beat allele frequencies. Give it more --minutes.")

@@ -29,7 +29,7 @@ from genofill_core.models.registry import ARCHITECTURES, DEFAULT_ARCHITECTURE, W
 from genofill_core.neural.hardware import device
 from genofill_core.neural.options import design, estimate_seconds
 from genofill_core.progress import Progress, Report
-from models_store.bundles import Bundle, RowScores, list_bundles, publish_bundle
+from models_store.bundles import Bundle, RowScores, bundle_paths, list_bundles, publish_bundle
 from models_store.manifests import ModelManifest, scored_bins
 from models_store.panels import Panel
 
@@ -57,7 +57,7 @@ class _Task:
 def run(job: TrainJob, report: Report) -> TrainResult:
     options = job.options
     budget = math.inf if options.minutes is None else 60 * options.minutes
-    deadline = time.monotonic() - job.seconds_spent + budget - min(_SCORING_SHARE * budget, _MOST_SCORING_SECONDS)
+    deadline = time.monotonic() + budget - min(_SCORING_SHARE * budget, _MOST_SCORING_SECONDS)
     architectures = _architectures(options)
     region = parse_region(options.region) if options.region else None
 
@@ -80,7 +80,9 @@ def run(job: TrainJob, report: Report) -> TrainResult:
     left_out = [] if options.architecture else [name for name in ARCHITECTURES if name not in architectures]
     n_rows = sum(map(len, rows.values()))
     suggestions = [Suggestion(architecture=name, minutes=estimate_seconds(name, n_rows) / 60) for name in left_out]
-    return TrainResult(panel=panel.name, model_ids=finished + trained, n_trained=len(trained), suggestions=suggestions)
+    ids = finished + trained
+    is_new = bool(trained) and set(ids) == bundle_paths(panel).keys()
+    return TrainResult(panel=panel.name, model_ids=ids, n_trained=len(trained), is_new=is_new, suggestions=suggestions)
 
 
 def _trains_all(options: TrainOptions) -> bool:

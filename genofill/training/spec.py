@@ -1,10 +1,11 @@
 """What a training run is asked to do. The API imports this, so it loads nothing heavy."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, field_validator
 
+from genofill.paths import Files
 from genofill.spec import InputFile
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
 from genofill_core.models.registry import DEFAULT_ARCHITECTURE, WANT_GPU, ArchitectureName, Preset, titles
@@ -12,6 +13,15 @@ from genofill_core.options import ReadOptions
 from models_store.manifests import PanelName
 
 _NETWORKS = titles(WANT_GPU, "or")
+
+Minutes = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Maps(BaseModel):
+    """For the library and the command line. A server gets its maps as uploads."""
+
+    maps: Files = Field(default=(), description="A genetic map. Without one, 1 cM per Mb is assumed.")
 
 
 class TrainOptions(ReadOptions):
@@ -27,10 +37,8 @@ class TrainOptions(ReadOptions):
     missing_rate: str | None = Field(
         default=None, description="Train only these bins, such as 0-0.5 or 0.8-0.9,0.9-0.99. By default, six."
     )
-    minutes: float | None = Field(default=None, gt=0, allow_inf_nan=False, description="A budget for the whole run.")
-    seed: int = Field(
-        default=0, ge=0, lt=2**31, description="Seeds the training, and a new panel's split of its samples."
-    )
+    minutes: Minutes | None = Field(default=None, description="A budget for the whole run.")
+    seed: Seed = Field(default=0, description="Seeds the training, and a new panel's split of its samples.")
     preset: Preset | None = Field(
         default=None, description=f"The size of {_NETWORKS}: compact on a CPU, and paper on a GPU."
     )
@@ -71,7 +79,6 @@ class TrainJob(BaseModel):
     options: TrainOptions
     panels_dir: Path
     work_dir: Path  # for the unpacked reference
-    seconds_spent: float = 0  # of the budget, before the run began
 
 
 class Suggestion(BaseModel):
@@ -85,4 +92,5 @@ class TrainResult(BaseModel):
     panel: str
     model_ids: list[str]  # all that were asked for, with those that an earlier run finished
     n_trained: int  # by this run
+    is_new: bool = False  # these are the panel's first models
     suggestions: list[Suggestion] = []

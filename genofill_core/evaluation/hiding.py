@@ -1,14 +1,11 @@
 """Ways to choose the genotypes to hide. Each gives (rows, samples), and hides the rows of a site together."""
 
-from typing import Literal
-
 import numpy as np
 from numpy.typing import NDArray
 
+from genofill_core.evaluation import Scheme
 from genofill_core.evaluation.truth import Truth
 from genofill_core.models.masks import draw_array
-
-Scheme = Literal["random", "maf", "ld", "array"]
 
 
 def choose_hidden(truth: Truth, scheme: Scheme, rate: float, rng: np.random.Generator) -> NDArray[np.bool_]:

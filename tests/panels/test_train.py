@@ -35,6 +35,7 @@ def test_train_list_export_import_and_retire(tmp_path):
     reference = write_vcf(tmp_path / "reference.vcf.gz", POPULATION)
     printed = genofill(tmp_path, "train", reference, "--panel", "p", "--build", "b1")
     assert "genofill train --panel p --architecture stici  # up to about" in printed
+    assert "admins only" in printed and "  genofill panels share p --with everyone\n" in printed
     assert "already has" in genofill(tmp_path, "train", reference, "--panel", "p")
 
     models = json.loads(genofill(tmp_path, "models", "--json"))
@@ -58,6 +59,12 @@ def test_train_list_export_import_and_retire(tmp_path):
     assert "after `import`" in genofill(tmp_path, "models", *place, "import", tmp_path / "p.zip", fails=True)
     assert "5 models" in genofill(tmp_path, "models", "import", tmp_path / "p.zip", *place)
     assert json.loads(genofill(tmp_path / "other", "panels", "--json"))[0]["models"] == {"mosaic": 5}
+
+
+def test_only_a_panels_first_models_come_with_the_advice_to_share_it(panel, tmp_path):
+    words = ["train", "--panel", "p", "--data-dir", tmp_path, "--missing-rate"]
+    assert f"share p --with everyone --data-dir {tmp_path}" in genofill(tmp_path, *words, "0.8-0.9")
+    assert "panels share" not in genofill(tmp_path, *words, "0.5-0.8")
 
 
 @pytest.mark.parametrize(
@@ -133,5 +140,5 @@ def test_a_budget_is_shared_out_by_the_work_that_is_left(tmp_path, monkeypatch):
     build_panel(tmp_path, simulate(12, 25), simulate(12, 75, chromosome="2"))
     budgets = []
     monkeypatch.setattr("genofill_core.mosaic.architecture.train", lambda task: budgets.append(task.seconds) or [])
-    train(job_for(tmp_path, minutes=1000, **ONE_BIN).model_copy(update={"seconds_spent": 20_000}))
-    assert budgets == pytest.approx([10_000, 40_000], rel=0.01)  # the first used none of its share
+    train(job_for(tmp_path, minutes=1000, **ONE_BIN))
+    assert budgets == pytest.approx([15_000, 60_000], rel=0.01)  # the first used none of its share
