@@ -93,12 +93,11 @@ def simulate(n_samples=120, n_sites=400, seed=0, chromosome="1", spacing=1000, s
     letters = rng.choice(pairs, n_sites)
     variants = pl.DataFrame(
         {
+            **{name: [None] * n_sites for name in VARIANT_SCHEMA},
             "position": start + spacing * np.arange(n_sites) + rng.integers(max(1, spacing // 2), size=n_sites),
             "id": [f"rs{chromosome}x{site}" for site in range(n_sites)],
             "ref": [pair[0] for pair in letters],
             "alt": [pair[1] for pair in letters],
-            "end": [None] * n_sites,
-            "svtype": [None] * n_sites,
             "site": np.arange(n_sites),
         },
         schema=VARIANT_SCHEMA,
@@ -114,12 +113,13 @@ def vcf_text(*populations):
     lines += [
         '##INFO=<ID=END,Number=1,Type=Integer,Description="End">',
         '##INFO=<ID=SVTYPE,Number=1,Type=String,Description="Type">',
+        '##INFO=<ID=SVLEN,Number=A,Type=Integer,Description="Length">',
         '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
         "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *populations[0].samples]),
     ]
     for one in populations:
         for site, calls in zip(one.variants.iter_rows(named=True), one.calls, strict=True):
-            info = ";".join(f"{tag.upper()}={site[tag]}" for tag in ("end", "svtype") if site[tag]) or "."
+            info = ";".join(f"{tag.upper()}={site[tag]}" for tag in ("end", "svtype", "svlen") if site.get(tag)) or "."
             fixed = [one.chromosome, str(site["position"]), site["id"] or ".", site["ref"], site["alt"]]
             lines.append("\t".join([*fixed, ".", "PASS", info, "GT", *_GT[calls].tolist()]))
     return "\n".join(lines) + "\n"

@@ -37,7 +37,9 @@ def read_dosages(paths: Sequence[Path], quality: Quality, text: str | None) -> D
     samples, sites, rows = [sample.name for sample in quality.samples], [], []
     for path in paths:
         for record, row in (_pgen_lines if path.suffix == ".pgen" else _vcf_lines)(path, region):
-            sites.append((record.CHROM, record.POS, record.ID, record.REF, ",".join(record.ALT), record.INFO.get("R2")))
+            sites.append(
+                (record.CHROM, record.POS, record.ID, record.REF, (record.ALT or ["."])[0], record.INFO.get("R2"))
+            )
             rows.append(row)
     values = np.array(rows, np.float32).reshape(-1, len(samples))
     return DosageMatrix(values, pl.DataFrame(sites, _SITE_SCHEMA, orient="row", strict=False).fill_nan(None), samples)
