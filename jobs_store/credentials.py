@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 from sqlalchemy.exc import OperationalError
 
 from jobs_store import audit, users
-from jobs_store.errors import NotFound
+from jobs_store.errors import Conflict, NotFound
 from jobs_store.store import Store
 from jobs_store.tables import Record, credentials
 from jobs_store.tables import users as user_table
@@ -47,6 +47,8 @@ def issue(db: Connection, user_id: int, kind: SecretKind, seconds: float, name: 
 
 def invite(db: Connection, user_id: int, base_url: str) -> tuple[str, Record]:
     """Return a link that sets the user's password, once. Earlier links stop working."""
+    if db.scalar(select(user_table.c.disabled).where(user_table.c.id == user_id)):
+        raise Conflict("This user is disabled, so a link would not work. Enable them first.")
     revoke_all(db, user_id, SecretKind.INVITATION)
     secret, row = issue(db, user_id, SecretKind.INVITATION, INVITATION_DAYS * DAY)
     return f"{base_url.rstrip('/')}/join#{secret}", row  # a browser never sends the fragment, so no proxy logs it
@@ -70,10 +72,12 @@ def tokens_of(db: Connection, user_id: int) -> Sequence[Record]:
     return db.execute(mine.order_by(credentials.c.id)).all()
 
 
-def revoke(db: Connection, user_id: int, credential_id: int) -> None:
+def revoke(db: Connection, user_id: int, credential_id: int) -> str:
+    """Return the name that it had."""
     mine = delete(credentials).where(credentials.c.user_id == user_id, credentials.c.id == credential_id)
-    if not db.execute(mine).rowcount:
+    if (name := db.scalar(mine.returning(credentials.c.name))) is None:
         raise NotFound("There is no such token.")
+    return str(name)
 
 
 def revoke_all(db: Connection, user_id: int, *kinds: SecretKind, but: int | None = None) -> None:

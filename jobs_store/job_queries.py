@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, case, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, case, cast, func, or_, select
 
 from jobs_store.credentials import DAY
 from jobs_store.database import page_of
 from jobs_store.errors import NotFound
-from jobs_store.tables import Record, jobs, log_lines, metrics, policy, result_files, users
-from jobs_store.vocabulary import JobState
+from jobs_store.tables import AnyText, Record, jobs, log_lines, metrics, policy, result_files, users
+from jobs_store.users import named, quota
+from jobs_store.vocabulary import JobKind, JobState
 
 PROGRESS_FOR_ESTIMATE = 0.05
 MAX_LOG_LINES = 1000
@@ -19,14 +20,17 @@ MAX_LOG_LINES = 1000
 # A period counts from when it was set at the earliest, so that a slip of an admin's finger deletes nothing at once.
 _KEPT_FROM = case((jobs.c.ended_at < policy.c.retention_set_at, policy.c.retention_set_at), else_=jobs.c.ended_at)
 EXPIRES_AT = select(_KEPT_FROM + policy.c.retention_days * DAY).correlate(jobs).scalar_subquery()
+PANEL = jobs.c.options["panel"].as_string()
 _JOBS = select(jobs, users.c.name.label("owner"), EXPIRES_AT.label("expires_at")).join_from(jobs, users)
 _ONE = _JOBS.where(jobs.c.id == bindparam("job"))
 _FILES = select(result_files).where(result_files.c.job_id.in_(bindparam("jobs"))).order_by(result_files.c.name)
 _FILE = select(result_files).filter_by(job_id=bindparam("job"), name=bindparam("name"))
+_running = jobs.alias()
+_RUNNING_JOBS = select(func.count()).where(_running.c.user_id == users.c.id, _running.c.state == JobState.RUNNING)
 _WAITING = (
     select(jobs.c.id, jobs.c.user_id, users.c.served_at)
     .join_from(jobs, users)
-    .where(jobs.c.state == JobState.QUEUED)
+    .where(jobs.c.state == JobState.QUEUED, _RUNNING_JOBS.scalar_subquery() < quota("max_running_jobs"))
     .order_by(jobs.c.created_at)
 )
 
@@ -39,16 +43,31 @@ def get(db: Connection, job_id: str, user_id: int | None) -> Record:
     return job
 
 
-def listed(
-    db: Connection, owner: str | None, states: Collection[JobState], page: int, per_page: int
-) -> tuple[list[dict[str, Any]], int]:
-    query = _JOBS.order_by(jobs.c.created_at.desc(), jobs.c.id)
+def matching(owner: str | None, states: Collection[JobState], search: str) -> list[ColumnElement[bool]]:
+    """Each word of `search` must be a part of the job's name, id, panel or owner."""
+    searched = (jobs.c.name, jobs.c.id, cast(PANEL, AnyText), users.c.name)
+    conditions = [or_(*(text.icontains(word, autoescape=True) for text in searched)) for word in search.split()]
     if owner:
-        query = query.where(users.c.name == owner)
+        conditions.append(named(owner))
     if states:
-        query = query.where(jobs.c.state.in_(states))
-    rows, total = page_of(db, query, page, per_page)
+        conditions.append(jobs.c.state.in_(states))
+    return conditions
+
+
+def listed(
+    db: Connection, conditions: Sequence[ColumnElement[bool]], page: int, per_page: int
+) -> tuple[list[dict[str, Any]], int]:
+    rows, total = page_of(db, _JOBS.where(*conditions).order_by(jobs.c.created_at.desc(), jobs.c.id), page, per_page)
     return describe(db, rows), total
+
+
+def ids(db: Connection, conditions: Sequence[ColumnElement[bool]]) -> Sequence[str]:
+    return db.scalars(select(jobs.c.id).join_from(jobs, users).where(*conditions)).all()
+
+
+def latest_training(db: Connection, panel: str) -> Record | None:
+    trainings = select(jobs.c.id, jobs.c.state).where(jobs.c.kind == JobKind.TRAIN, panel == PANEL)
+    return db.execute(trainings.order_by(jobs.c.created_at.desc()).limit(1)).first()
 
 
 def describe(db: Connection, rows: Sequence[Record]) -> list[dict[str, Any]]:
@@ -60,17 +79,18 @@ def describe(db: Connection, rows: Sequence[Record]) -> list[dict[str, Any]]:
     return [
         job._asdict()
         | {"files": files[job.id], "queue_position": places.get(job.id), "seconds_left": _seconds_left(job)}
+        | {"held_by_quota": job.state == JobState.QUEUED and job.id not in places}
         for job in rows
     ]
 
 
 def _queue_places(db: Connection) -> dict[str, int]:
-    """Users take turns, and the one who has waited longest goes first."""
-    turns: defaultdict[int, int] = defaultdict(int)
+    """Users are served in rotation, longest waiting first. A job that its owner's quota holds has no place."""
+    ahead: defaultdict[int, int] = defaultdict(int)
     order = []
     for age, (job_id, user_id, served_at) in enumerate(db.execute(_WAITING)):
-        order.append((turns[user_id], served_at, age, job_id))
-        turns[user_id] += 1
+        order.append((ahead[user_id], served_at, age, job_id))
+        ahead[user_id] += 1
     return {job_id: place for place, (*_, job_id) in enumerate(sorted(order), 1)}
 
 

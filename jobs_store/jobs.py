@@ -2,13 +2,13 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from jobs_store import audit, uploads, users
+from jobs_store import audit, reuse, uploads, users
 from jobs_store.errors import Conflict
 from jobs_store.storage import flush
 from jobs_store.store import Store
@@ -43,6 +43,8 @@ class Submission:
     idempotency_key: str | None
     fingerprint: str
     uploads: Sequence[str] = ()
+    reused: Mapping[int, reuse.JobInput] = field(default_factory=dict)  # by position among the inputs
+    share_with: str | None = None
     queue: Queue = Queue.CPU
 
 
@@ -87,14 +89,18 @@ def submit(store: Store, actor: audit.Actor, job: Submission) -> str:
             used = db.execute(delete(upload_table).where(upload_table.c.id.in_(job.uploads))).rowcount
             if used != len(job.uploads):
                 raise Conflict("An upload can be used only once. Use inputs_from to run a job's files again.")
-        users.require_storage(db, str(actor.name), size)
+        new_bytes = sum(file["size"] for position, file in enumerate(job.inputs) if position not in job.reused)
+        users.require_storage(db, str(actor.name), new_bytes)
         columns = {name: value for name, value in vars(job).items() if name in jobs.c}
         queued = {"state": JobState.QUEUED, "stage": "queued", "stored_bytes": size, "created_at": time.time()}
         db.execute(_INSERT_JOB, columns | queued)
+        for position, earlier_input in job.reused.items():
+            reuse.note(db, job.user_id, earlier_input, reuse.JobInput(job.id, position), job.inputs[position]["size"])
         first = TaskKind.TRAIN if job.kind == JobKind.TRAIN else TaskKind.PREPARE
         share = 1 if first == TaskKind.TRAIN else PREPARE_SHARE
         add_tasks(db, job.id, [task_row(first, wave=0, share=share, queue=job.queue, state=TaskState.READY)])
-        audit.record(db, actor, "panel.train" if first == TaskKind.TRAIN else "job.submit", job.id)
+        action = "panel.train" if first == TaskKind.TRAIN else "job.submit"
+        audit.record(db, actor, action, job.id, job_id=job.id, panel=job.options["panel"], label=job.name)
     for upload_id in job.uploads:
         (store.files.uploads / upload_id).unlink(missing_ok=True)
     return job.id
@@ -114,14 +120,21 @@ def log(db: Connection, job_id: str, messages: Sequence[str]) -> None:
         db.execute(_INSERT_LINE, [{"job_id": job_id, "at": time.time(), "message": line} for line in messages])
 
 
-def end(db: Connection, job_id: str, state: JobState, error: str | None = None, result: Result = NO_RESULT) -> bool:
+def end(
+    db: Connection,
+    job_id: str,
+    state: JobState,
+    error: str | None = None,
+    result: Result = NO_RESULT,
+    question: dict[str, Any] | None = None,
+) -> bool:
     """Give a job its last state, unless it has one. Dropping its tasks takes every worker's lease away."""
     now = time.time()
     values = {"state": state, "stage": state, "error": error, "ended_at": now, "result_folder": result.folder}
     if state == JobState.SUCCEEDED:
         values["progress"] = 1
     size = sum(file["size"] for file in result.files)
-    if not db.execute(_END, values | {"job": job_id, "result_bytes": size}).rowcount:
+    if not db.execute(_END, values | {"job": job_id, "result_bytes": size, "question": question}).rowcount:
         return False
     db.execute(_DROP_TASKS, {"job": job_id})
     for statement, rows in ((_INSERT_FILE, result.files), (_INSERT_METRIC, result.metrics)):
@@ -135,15 +148,15 @@ def end(db: Connection, job_id: str, state: JobState, error: str | None = None, 
 def cancel(store: Store, actor: audit.Actor, job_id: str) -> None:
     with store.write() as db:
         if end(db, job_id, JobState.CANCELLED):
-            audit.record(db, actor, "job.cancel", job_id)
+            audit.record_job(db, actor, "job.cancel", db.execute(select(jobs).filter_by(id=job_id)).one())
     store.job_ended.ring(job_id)
     tidy(store, job_id)
 
 
 def remove(store: Store, actor: audit.Actor, job_id: str) -> None:
     with store.write() as db:
-        if db.execute(delete(jobs).where(jobs.c.id == job_id)).rowcount:
-            audit.record(db, actor, "job.delete", job_id)
+        if job := db.execute(delete(jobs).where(jobs.c.id == job_id).returning(jobs)).first():
+            audit.record_job(db, actor, "job.delete", job)
             tidy_later(db, job_id, time.time())
     store.job_ended.ring(job_id)
     store.files.remove_job(job_id)

@@ -13,6 +13,7 @@ from jobs_store import audit, credentials
 from jobs_store.errors import TooManyAttempts
 from jobs_store.store import Store
 from jobs_store.tables import Record, password_attempts, users
+from jobs_store.users import named
 from jobs_store.vocabulary import SecretKind
 
 WINDOW_SECONDS = 900
@@ -41,7 +42,7 @@ def verify(store: Store, name: str, password: str, address: str) -> Record | Non
     attempt = {"name_sha256": credentials.digest(name.lower()), "address": address}
     with store.write(durable=False) as db:
         _count_attempt(db, attempt)  # before the slow check, so that parallel guesses are counted too
-        user = db.execute(select(users).where(users.c.name == name, ~users.c.disabled)).first()
+        user = db.execute(select(users).where(named(name), ~users.c.disabled)).first()
     stored = (user and user.password_hash) or _decoy()
     try:
         with _hashing:

@@ -102,11 +102,12 @@ policy = Table(
     _required("max_storage_bytes", BigInteger),
 )
 
-restricted_panels = Table(
-    "restricted_panels",
+panel_shares = Table(
+    "panel_shares",
     metadata,
     Column("panel", AnyText, primary_key=True),
-    _required("users", JSON),
+    _required("panel_id", AnyText),  # the row means nothing to another panel of that name
+    Column("users", JSON(none_as_null=True)),  # NULL: everyone
 )
 
 audit_log = Table(
@@ -118,6 +119,9 @@ audit_log = Table(
     _required("action", AnyText),
     _required("target", AnyText),
     Column("address", AnyText),
+    Column("job_id", AnyText),
+    Column("panel", AnyText),
+    Column("label", AnyText),  # the name of the job or token
 )
 
 uploads = Table(
@@ -127,6 +131,8 @@ uploads = Table(
     _user_id(),
     _required("name", AnyText),
     _required("size", BigInteger),
+    _required("stored_bytes", BigInteger, server_default="0"),  # what has arrived, or is arriving now
+    Column("tus_metadata", AnyText),
     _required("expires_at", Double),
 )
 
@@ -146,6 +152,8 @@ jobs = Table(
     _required("stage", AnyText),
     _required("progress", Double, default=0),
     Column("error", AnyText),
+    Column("question", JSON(none_as_null=True)),  # what a failed job asks, with the options that answer it
+    Column("share_with", AnyText),  # who gets a training's panel, once it succeeds
     # Each attempt writes to folders of its own, and the one that still holds the lease names them here.
     Column("work_folder", AnyText),
     Column("result_folder", AnyText),
@@ -156,6 +164,17 @@ jobs = Table(
     UniqueConstraint("user_id", "idempotency_key"),
     Index(None, "user_id", "created_at", "stored_bytes"),
     Index(None, "state", "user_id"),
+)
+
+# Files that several jobs hold as hard links, and that count once against their owner's quota.
+reused_inputs = Table(
+    "reused_inputs",
+    metadata,
+    _job_id(primary_key=True),
+    Column("position", Integer, primary_key=True),  # among the job's inputs
+    _user_id(),
+    _required("origin", AnyText),  # the same in every job that holds the file
+    _required("size", BigInteger),
 )
 
 tasks = Table(

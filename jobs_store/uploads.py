@@ -31,12 +31,18 @@ def expiry(store: Store) -> float:
     return time.time() + store.settings.upload_hours * 3600
 
 
-def create(store: Store, user_id: int, user: str, name: str, size: int) -> Record:
+def create(store: Store, user_id: int, user: str, name: str, size: int, tus_metadata: str) -> Record:
     with store.write() as db:
         admit(store, db, user, size)
         if db.execute(select(func.count()).where(uploads.c.user_id == user_id)).scalar_one() >= MAX_OPEN_UPLOADS:
             raise TooLarge(f"You have {MAX_OPEN_UPLOADS} uploads that no job uses. Submit or delete some.")
-        values = {"id": secrets.token_hex(16), "user_id": user_id, "name": name, "size": size}
+        values = {
+            "id": secrets.token_hex(16),
+            "user_id": user_id,
+            "name": name,
+            "size": size,
+            "tus_metadata": tus_metadata,
+        }
         upload = db.execute(insert(uploads).values(**values, expires_at=expiry(store)).returning(uploads)).one()
         (store.files.uploads / upload.id).touch()
         flush([store.files.uploads])
@@ -49,6 +55,10 @@ def get(db: Connection, user_id: int, upload_id: str) -> Record:
     raise NotFound(GONE)
 
 
+def of_user(db: Connection, user_id: int) -> Sequence[Record]:
+    return db.execute(select(uploads).filter_by(user_id=user_id).order_by(uploads.c.name, uploads.c.id)).all()
+
+
 def offset(store: Store, upload: Record) -> int:
     try:
         return int((store.files.uploads / upload.id).stat().st_size)
@@ -56,10 +66,12 @@ def offset(store: Store, upload: Record) -> int:
         raise NotFound(GONE) from None
 
 
-def keep_alive(store: Store, upload_id: str) -> float:
-    expires_at = expiry(store)
+def charge(store: Store, user: str, upload_id: str, size: int) -> float:
+    """Count the upload as `size` bytes, or refuse if that passes the quota. Return when it now expires."""
+    expires_at, this = expiry(store), uploads.c.id == upload_id
     with store.write(durable=False) as db:
-        db.execute(update(uploads).filter_by(id=upload_id).values(expires_at=expires_at))
+        users.require_storage(db, user, size - (db.scalar(select(uploads.c.stored_bytes).where(this)) or 0))
+        db.execute(update(uploads).where(this).values(stored_bytes=size, expires_at=expires_at))
     return expires_at
 
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
@@ -28,7 +28,8 @@ from models_store.bundles import (
     read_bundle,
     require_models,
 )
-from models_store.files import draft_folder, link_or_copy, publish, replace_file, verify
+from models_store.files import draft_folder, link_or_copy, publish, replace_file, verify, zip_stream
+from models_store.lifecycle import discard_unfinished, give_id
 from models_store.manifests import PanelManifest, check_panel_name, read_document, scored_bins
 from models_store.panels import (
     ALT_FILE,
@@ -51,6 +52,16 @@ def export_panel(
     panel: Panel, destination: Path, model_ids: Sequence[str] | None = None, weights_only: bool = False
 ) -> list[Bundle]:
     """Write the named models, or all that are not retired, with their chromosomes. Return the models."""
+    pieces = export_stream(panel, model_ids, weights_only)
+    with draft_folder(destination.parent) as draft:
+        with (draft / "archive").open("wb") as file:
+            file.writelines(pieces)
+        publish(draft / "archive", destination)
+    return _exported_bundles(panel, model_ids, weights_only)
+
+
+def export_stream(panel: Panel, model_ids: Sequence[str] | None, weights_only: bool) -> Iterator[bytes]:
+    """What is wrong is raised now, and not once the first bytes have gone."""
     bundles = _exported_bundles(panel, model_ids, weights_only)
     modelled = {bundle.manifest.chromosome for bundle in bundles}
     chromosomes = [one for one in panel.manifest.chromosomes if one.name in modelled or not (model_ids or weights_only)]
@@ -62,13 +73,9 @@ def export_panel(
     paths = [*_panel_files(Panel(panel.path, manifest)), *(one.path / name for one in bundles for name in _OWN_FILES)]
     members = {path.relative_to(panel.path).as_posix(): path for path in paths}
     members |= {_weights_member(bundle): bundle.path / WEIGHTS_FILE for bundle in bundles}
-    with draft_folder(destination.parent) as draft:
-        with ZipFile(draft / "archive", "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-            archive.writestr(PANEL_FILE, manifest.serialise())
-            for member, path in members.items():
-                archive.write(path, member)
-        publish(draft / "archive", destination)
-    return bundles
+    if lost := [name for name, path in members.items() if not path.is_file()]:
+        raise InputError(f"Panel {panel.name} has lost its file {lost[0]}. Restore it from a copy.")
+    return zip_stream({PANEL_FILE: manifest.serialise(), **members}, compress=True)
 
 
 def import_panel(panels_dir: Path, archive_path: Path, name: str | None = None) -> Panel:
@@ -81,10 +88,17 @@ def import_panel(panels_dir: Path, archive_path: Path, name: str | None = None) 
         shutil.rmtree(draft / _WEIGHTS_FOLDER, ignore_errors=True)
         name = incoming.manifest.name
         with panel_lock(panels_dir, name):
-            if installed := find_panel(panels_dir, name):
+            installed = find_panel(panels_dir, name)
+            if installed and _can_merge(installed, incoming):
                 _merge(installed, incoming, bundles)
-            else:
+            elif not (panels_dir / name).exists() or discard_unfinished(panels_dir, name):
+                give_id(panels_dir, name, draft)
                 publish(draft, panels_dir / name)
+            else:
+                raise InputError(
+                    f"The installed panel {name} has another reference, map or split than the archive, or holds "
+                    "weights where the other holds haplotypes. Import it under another name (--panel)."
+                )
     return open_panel(panels_dir, name)
 
 
@@ -128,9 +142,7 @@ def _explained_errors() -> Iterator[None]:
         pl.exceptions.PolarsError,
     ) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-        raise InputError(
-            f"The file is not a whole genofill archive ({cause}). Make it again with `genofill models export`."
-        ) from None
+        raise InputError(f"The file is not a whole genofill archive ({cause}). Export the panel again.") from None
 
 
 def _unpack(archive: ZipFile, draft: Path, name: str | None) -> Panel:
@@ -201,9 +213,9 @@ def _unpack_bundle(archive: ZipFile, panel: Panel, path: Path) -> Bundle:
     return bundle
 
 
-def _merge(installed: Panel, incoming: Panel, bundles: list[Bundle]) -> None:
+def _can_merge(installed: Panel, incoming: Panel) -> bool:
     ours, theirs = installed.manifest, incoming.manifest
-    added = [one for one in theirs.chromosomes if one.name not in installed.chromosomes]
+    added = incoming.chromosomes.keys() - installed.chromosomes.keys()
     same_sites = all(
         (one.reference_sha256, one.map_sha256) == (other.reference_sha256, other.map_sha256)
         for one in theirs.chromosomes
@@ -212,11 +224,12 @@ def _merge(installed: Panel, incoming: Panel, bundles: list[Bundle]) -> None:
     same_panel = same_sites and (ours.seed, ours.samples_sha256) == (theirs.seed, theirs.samples_sha256)
     # Weights alone can join a whole panel, but only on chromosomes that it has.
     same_kind = ours.has_haplotypes == theirs.has_haplotypes or (ours.has_haplotypes and not added)
-    if not (same_panel and same_kind):
-        raise InputError(
-            f"The installed panel {installed.name} has another reference, map or split than the archive, or holds "
-            "weights where the other holds haplotypes. Import it under another name, with --panel."
-        )
+    return same_panel and same_kind
+
+
+def _merge(installed: Panel, incoming: Panel, bundles: list[Bundle]) -> None:
+    ours = installed.manifest
+    added = [one for one in incoming.manifest.chromosomes if one.name not in installed.chromosomes]
     merged = Panel(installed.path, ours.model_copy(update={"chromosomes": [*ours.chromosomes, *added]}))
     for chromosome in added:
         shutil.rmtree(merged.chromosome_folder(chromosome.name), ignore_errors=True)  # left by an interrupted run

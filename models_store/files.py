@@ -1,12 +1,14 @@
-"""Checksums, and writes that a crash can't leave half done."""
+"""Checksums, zips, and writes that a crash can't leave half done."""
 
 import hashlib
+import io
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from genofill_core.errors import InputError
 from models_store.manifests import Checksums
@@ -25,6 +27,34 @@ def verify(folder: Path, checksums: Checksums, owner: str) -> None:
     for name, expected in checksums.items():
         if not (folder / name).is_file() or sha256_of(folder / name) != expected:
             raise InputError(f"{name} of {owner} is missing or fails its checksum. Restore it from a copy.")
+
+
+def zip_stream(members: Mapping[str, Path | bytes], compress: bool) -> Iterator[bytes]:
+    """Yield a zip piece by piece, so that it needs no room on disk."""
+    pipe = _Pipe()
+    with ZipFile(pipe, "w", ZIP_DEFLATED if compress else ZIP_STORED, compresslevel=1) as archive:
+        for name, content in members.items():
+            if isinstance(content, bytes):
+                archive.writestr(name, content)
+                continue
+            entry = name if compress else ZipInfo.from_file(content, name)  # only a name takes the archive's level
+            large = content.stat().st_size > 1 << 30
+            with content.open("rb") as source, archive.open(entry, "w", force_zip64=large) as member:
+                while block := source.read(1 << 20):
+                    member.write(block)
+                    yield pipe.drain()
+    yield pipe.drain()
+
+
+class _Pipe(io.BytesIO):
+    def tell(self) -> int:
+        raise io.UnsupportedOperation  # zipfile then never goes back to what it has written
+
+    def drain(self) -> bytes:
+        written = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return written
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Panels on disk.
 
 NAME/panel.json
+     id                                    see `models_store.lifecycle`; never exported
      samples.json                          absent if the panel holds weights only
      chromosomes/FOLDER/variants.arrow
                         alt.bits           `Tiles`; this and the next two are absent if it holds weights only
@@ -24,7 +25,7 @@ from genofill_core.data.reference import NUMBER_COLUMNS, TILE_ROWS, Haplotypes, 
 from genofill_core.errors import InputError
 from models_store.manifests import ChromosomeManifest, PanelManifest, Samples, check_panel_name, read_document
 
-PANEL_FILE, SAMPLES_FILE = "panel.json", "samples.json"
+PANEL_FILE, SAMPLES_FILE, ID_FILE = "panel.json", "samples.json", "id"
 VARIANTS_FILE, ALT_FILE, MISSING_FILE, ARRAYS_FILE = "variants.arrow", "alt.bits", "missing.bits", "samples.safetensors"
 
 
@@ -131,7 +132,20 @@ def panel_names(panels_dir: Path) -> list[str]:
 
 
 def list_panels(panels_dir: Path) -> list[Panel]:
-    return [open_panel(panels_dir, name) for name in panel_names(panels_dir)]
+    """A damaged panel is left out, so that it takes no other with it."""
+    return [panel for name in panel_names(panels_dir) if (panel := sound_panel(panels_dir, name))]
+
+
+def folder_names(panels_dir: Path) -> list[str]:
+    """Unlike `panel_names`, this counts what has no manifest."""
+    return sorted(path.name for path in panels_dir.glob("[!.]*/"))
+
+
+def sound_panel(panels_dir: Path, name: str) -> Panel | None:
+    try:
+        return find_panel(panels_dir, name)
+    except (InputError, OSError):
+        return None
 
 
 def find_panel(panels_dir: Path, name: str) -> Panel | None:
@@ -140,7 +154,9 @@ def find_panel(panels_dir: Path, name: str) -> Panel | None:
         path = panels_dir / check_panel_name(name)
     except ValueError:
         return None
-    return Panel(path, read_document(PanelManifest, path / PANEL_FILE)) if (path / PANEL_FILE).is_file() else None
+    if not (path / PANEL_FILE).is_file():
+        return None
+    return Panel(path, PanelManifest.parse((path / PANEL_FILE).read_bytes(), f"{PANEL_FILE} of panel {name}"))
 
 
 def open_panel(panels_dir: Path, name: str) -> Panel:

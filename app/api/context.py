@@ -67,4 +67,5 @@ async def _caller(request: Request, _: Annotated[object, Security(HTTPBearer(aut
 Server = Annotated[Context, Depends(_context)]
 SignedIn = Annotated[Caller, Depends(_caller)]
 PageNumber = Annotated[int, Query(ge=1, le=10**9)]
+Search = Annotated[str, Query(max_length=200, description="Words, or parts of words, in any order and letter case.")]
 PageSize = Annotated[int, Query(ge=1, le=500)]

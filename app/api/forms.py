@@ -75,6 +75,15 @@ async def _next_piece(pieces: AsyncIterator[bytes]) -> bytes:
         raise HTTPException(408, f"Nothing arrived for {STALL_SECONDS} seconds.") from None
 
 
+async def read_fields(request: Request) -> Form:
+    """Read a form that may hold no file."""
+
+    def refuse(_: int) -> Path:
+        raise InputError("This route takes the form's options, without its files.")
+
+    return await read_form(request, refuse, MAX_TEXT_BYTES)
+
+
 async def read_form(request: Request, path_of: Callable[[int], Path], limit: int) -> Form:
     """`path_of` says where the first, second and later files go."""
     media_type, parameters = parse_options_header(request.headers.get("content-type"))

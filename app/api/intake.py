@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
@@ -16,11 +16,13 @@ from starlette.concurrency import run_in_threadpool
 
 from app.api.context import Caller
 from app.api.forms import MAX_FILES, Form, declared_size, read_form
-from app.api.problems import describe_invalid
+from app.api.invalid import describe_invalid
 from genofill_core.errors import InputError
 from jobs_store import job_queries, jobs, uploads
 from jobs_store.errors import Conflict, TooLarge
+from jobs_store.reuse import JobInput
 from jobs_store.store import Store
+from jobs_store.tables import Record
 
 Options = TypeVar("Options", bound=BaseModel)
 
@@ -45,6 +47,8 @@ class Intake:
     form: Form = field(default_factory=Form)
     inputs: list[dict[str, Any]] = field(default_factory=list)
     upload_ids: list[str] = field(default_factory=list)
+    earlier: Record | None = None  # the job whose files it uses again
+    reused: dict[int, JobInput] = field(default_factory=dict)  # by position among the inputs
     accepted: bool = False  # a job owns the folder
 
     def path(self, number: int) -> Path:
@@ -65,9 +69,18 @@ class Intake:
                 raise InputError(f"The field {source.files!r} holds text. With curl, put @ before the file's name.")
             for upload_id in self.form.fields.pop(source.uploads, []):
                 self._use_upload(db, upload_id, source.role)
-        if earlier := self.form.take_one("inputs_from"):
-            for number, file in enumerate(job_queries.get(db, earlier, self.caller.user_id).inputs):
-                self._link(self.store.files.input_path(earlier, number), file)
+        if job_id := self.form.take_one("inputs_from"):
+            self._reuse(job_queries.get(db, job_id, self.caller.user_id), roles.values())
+
+    def _reuse(self, earlier: Record, roles: Collection[str]) -> None:
+        self.earlier = earlier
+        left_out = set(self.form.fields.pop("leave_out", []))
+        if not left_out <= set(map(str, range(len(earlier.inputs)))):
+            raise InputError("`leave_out` takes a position among the earlier job's inputs, counting from 0.")
+        for position, file in enumerate(earlier.inputs):
+            if str(position) not in left_out and file["role"] in roles:
+                self.reused[len(self.inputs)] = JobInput(earlier.id, position)
+                self._link(self.store.files.input_path(earlier.id, position), file)
 
     def _use_upload(self, db: Connection, upload_id: str, role: str) -> None:
         upload = uploads.get(db, self.caller.user_id, upload_id)
@@ -85,17 +98,18 @@ class Intake:
             raise Conflict(f"{file['name']} has just been deleted or used. Upload it again.") from None
         self.inputs.append(file)
 
-    def options(self, kind: type[Options]) -> Options:
-        """Take all the fields that are left."""
-        values: dict[str, Any] = {name: self.form.take_one(name) for name in list(self.form.fields)}
-        try:
-            for name in values.keys() & _json_fields(kind):
-                values[name] = json.loads(values[name])
-            return kind.model_validate(values)
-        except ValidationError as error:
-            raise InputError(describe_invalid(error.errors())) from None
-        except (ValueError, RecursionError):
-            raise InputError(f"The field {name!r} must hold JSON.") from None
+
+def take_options(form: Form, kind: type[Options], defaults: Mapping[str, Any]) -> Options:
+    """Take all the fields that are left."""
+    values: dict[str, Any] = {name: form.take_one(name) for name in list(form.fields)}
+    try:
+        for name in values.keys() & _json_fields(kind):
+            values[name] = json.loads(values[name])
+        return kind.model_validate({**defaults, **values})
+    except ValidationError as error:
+        raise InputError(describe_invalid(error.errors(), kind)) from None
+    except (ValueError, RecursionError):
+        raise InputError(f"The field {name!r} must hold JSON.") from None
 
 
 def _json_fields(kind: type[BaseModel]) -> set[str]:

@@ -51,6 +51,34 @@ class Upload(Reply):
     size: int
 
 
+class JobInput(Upload):
+    role: Literal["genotypes", "map"]
+
+
+class OpenUpload(Upload):
+    id: str
+    arrived: int = Field(description="How many bytes are here. They count against your quota.")
+    expires_at: datetime
+
+
+class Answer(Reply):
+    label: str = Field(examples=["0, 1 and 2 count an allele"])
+    options: dict[str, Any] = Field(description="Send these to the job's /rerun.", examples=[{"table_coding": "0,1,2"}])
+
+
+class Question(Reply):
+    text: str
+    choices: list[Answer]
+
+
+class Rerun(Body):
+    options: dict[str, Any] = Field({}, description="Only what changes. null goes back to the default.")
+
+
+class Deleted(Reply):
+    deleted: int
+
+
 class ResultFile(Reply):
     name: str = Field(examples=["imputed.vcf.gz"])
     size: int
@@ -66,10 +94,13 @@ class Job(Reply):
     stage: str = Field(examples=["impute"])
     progress: float = Field(description="From 0 to 1.", examples=[0.4])
     seconds_left: float | None = Field(description="An estimate, once a running job has made enough progress.")
-    queue_position: int | None = Field(description="1 starts next. Only a queued job has a place.")
+    queue_position: int | None = Field(description="1 starts next. Only a queued job that no quota holds has a place.")
+    held_by_quota: bool = Field(description="It is queued, and its owner runs as many jobs as they may.")
     error: str | None = Field(description="What went wrong, where, and what to do.")
+    question: Question | None = Field(description="If it failed because its files can be read in several ways.")
+    share_with: str | None = Field(description="Who gets a training's panel once it succeeds.")
     options: dict[str, Any] = Field(examples=[{"panel": "example", "architecture": "auto"}])
-    inputs: list[Upload]
+    inputs: list[JobInput]
     files: list[ResultFile] = Field(description="A failed job may still offer its quality checks.")
     stored_bytes: int
     created_at: datetime
@@ -97,7 +128,7 @@ class Panel(Reply):
     sites: int
     chromosomes: list[str]
     architectures: list[str]
-    restricted: bool
+    restricted: bool = Field(description="Not everyone may use it.")
 
 
 class PanelModel(Reply):
@@ -118,7 +149,15 @@ class PanelDetail(Panel):
 
 
 class PanelAccess(Body):
-    users: list[UserName] | None = Field(description="Who may use it besides the admins. null means everyone.")
+    users: Sequence[UserName] | None = Field(description="Who may use it besides the admins. null means everyone.")
+
+
+class PanelStatus(Reply):
+    name: str
+    state: Literal["ready", "training", "unfinished", "damaged"] = Field(description="Only a ready one is offered.")
+    problem: str | None = Field(description="What is damaged.")
+    users: Sequence[str] | None = Field(description="Who may use it besides the admins. null means everyone.")
+    training_job: str | None = Field(description="The id of its latest training.")
 
 
 class User(Reply):
@@ -144,6 +183,7 @@ class SignIn(Body):
 class PasswordChange(Body):
     current_password: Label
     new_password: Password
+    revoke_tokens: bool = Field(False, description="Do this if someone else may have known the password.")
 
 
 class InvitationSecret(Body):
@@ -157,6 +197,7 @@ class InvitationAcceptance(InvitationSecret):
 class Invitee(Reply):
     name: str
     role: Role
+    has_password: bool = Field(description="If so, the link resets it, and that revokes their tokens.")
 
 
 class Invitation(Invitee):
@@ -218,4 +259,7 @@ class AuditEntry(Reply):
     user: str | None
     action: str = Field(examples=["job.download"])
     target: str
+    description: str = Field(examples=["Downloaded imputed.vcf.gz of the job “array.vcf.gz”"])
+    job_id: str | None
+    panel: str | None
     address: str | None

@@ -5,20 +5,33 @@ from collections import Counter
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from app.cli.options import data_dir_option, json_option
 from app.cli.tables import echo_table
+from genofill_core.errors import InputError
 
 
-@click.command("panels")
+@click.group("panels", invoke_without_command=True)
 @data_dir_option
 @json_option
-def command(data_dir: Path, as_json: bool) -> None:
-    """List the installed reference panels."""
-    from models_store.bundles import count_models
-    from models_store.panels import list_panels, panels_dir_in
+@click.pass_context
+def command(context: click.Context, data_dir: Path, as_json: bool) -> None:
+    """List the installed reference panels, or share or delete one."""
+    if context.invoked_subcommand:
+        if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in context.params):
+            raise click.UsageError(f"Put the options after `{context.invoked_subcommand}`.")
+        return
 
-    panels = list_panels(panels_dir_in(data_dir))
+    from models_store.bundles import count_models
+    from models_store.panels import open_panel, panel_names, panels_dir_in
+
+    panels = []
+    for name in panel_names(panels_dir_in(data_dir)):
+        try:
+            panels.append(open_panel(panels_dir_in(data_dir), name))
+        except InputError as damage:
+            click.echo(damage, err=True)
     if as_json:
         listed = [
             panel.manifest.model_dump(mode="json", exclude={"sources"})
@@ -47,3 +60,48 @@ def command(data_dir: Path, as_json: bool) -> None:
                 ]
             )
         echo_table(["PANEL", "SPECIES", "BUILD", "SAMPLES", "SITES", "CHROMOSOMES", "MAP", "HOLDS", "MODELS"], rows)
+
+
+@command.command()
+@click.argument("name")
+@click.option(
+    "--with",
+    "audience",
+    metavar="WHO",
+    multiple=True,
+    help="everyone, admins, or members' names with commas. It replaces the list. Leave it out to see the list.",
+)
+@data_dir_option
+def share(name: str, audience: tuple[str, ...], data_dir: Path) -> None:
+    """Say who may use a panel on the server, besides the admins.
+
+    Using a panel amounts to reading it: a member can work out the reference's genotypes from a few jobs.
+    """
+    from jobs_store import audit, panel_access
+    from jobs_store.store import open_store
+    from models_store.panels import open_panel, panels_dir_in
+
+    open_panel(panels_dir_in(data_dir), name)
+    store = open_store(data_dir)
+    with store.write() as db:
+        if audience:
+            panel_access.share(store, db, audit.SERVER, name, panel_access.parse_members(db, ",".join(audience)))
+        members = panel_access.members(store, db, name)
+    who = "Everyone" if members is None else f"Admins and {', '.join(members)}" if members else "Only admins"
+    click.echo(f"{who} may use panel {name}, and so can work out its genotypes.")
+
+
+@command.command()
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Don't ask.")
+@data_dir_option
+def delete(name: str, yes: bool, data_dir: Path) -> None:
+    """Delete a panel, with its models and its access list. The results of its jobs stay."""
+    from jobs_store import audit
+    from jobs_store.panel_removal import delete_panel
+    from jobs_store.store import open_store
+
+    if not yes:
+        click.confirm(f"Delete panel {name} and all its models? This can't be undone", abort=True)
+    delete_panel(open_store(data_dir), audit.SERVER, name)
+    click.echo(f"Deleted panel {name}.")

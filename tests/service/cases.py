@@ -13,6 +13,7 @@ from genofill.imputation import steps
 from genofill.spec import ImputeJob, ImputeOptions, InputFile
 from genofill.training import train
 from genofill.training.spec import TrainJob, TrainOptions
+from jobs_store import audit, panel_access
 from jobs_store.tables import tasks
 from tests.service.servers import until
 from tests.simulate import simulate, write_vcf
@@ -36,6 +37,8 @@ class Case:
 
     def install(self, server):
         shutil.copytree(self.panels_dir / PANEL, server.store.files.panels / PANEL)
+        with server.store.write() as db:
+            panel_access.share(server.store, db, audit.SERVER, PANEL, None)
         return server
 
     def check(self, server, job_id, upload):

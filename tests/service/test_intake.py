@@ -42,8 +42,8 @@ def send_part(server, request_line, headers, body):
     ("sent", "status", "words"),
     [
         ({"data": {"panel": "self"}}, 422, "no file"),
-        ({"files": FILE}, 422, "panel: Field required"),
-        ({"files": FILE, "data": {"panel": "../x"}}, 422, "Choose from: self"),
+        ({"files": FILE}, 422, "`panel` is needed"),
+        ({"files": FILE, "data": {"panel": "../x"}}, 422, "Choose from: 'self'"),
         ({"files": FILE, "data": {"panel": "self", "architecture": "best"}}, 422, "'mosaic'"),
         ({"files": FILE, "data": {"panel": "self", "min_r": "0.3"}}, 422, "min_r"),
         ({"files": FILE, "data": {"panel": ["self", "other"]}}, 422, "more than once"),

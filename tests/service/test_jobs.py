@@ -148,7 +148,7 @@ def test_stopping_a_running_job_kills_its_process_and_removes_its_files(lab, cas
     until(lambda: files_of(lab, job_id) == (["input-0"] if method == "cancel" else None), 30)
 
 
-def test_users_take_turns_and_a_queued_job_shows_its_place(lab, case):
+def test_users_are_served_in_rotation_and_a_queued_job_shows_its_place(lab, case):
     child = child_of(lab.api)
     child.suspend()
     many = [lab.submit(case.small, user="busy", panel=PANEL) for _ in range(6)]
@@ -186,13 +186,15 @@ def test_two_workers_share_a_job_and_give_the_result_of_one(lab, case):
 def test_an_admin_trains_exports_imports_and_retires(lab, case):
     admin = lab.client("admin")
     fields = {"panel": "new", "architecture": "mosaic", "missing_rate": "0.5-0.8", "region": "1"}
+    fields["share_with"] = "Member"
     files = [("files", ("ref.vcf.gz", case.reference.read_bytes())), ("map", ("map", "1 a 0 1\n1 b 2 900000\n"))]
     lab.wait(admin.post(f"{API}/admin/training", files=files, data=fields).json()["id"])
     [model] = lab.client().get(f"{API}/panels/new").json()["models"]
     assert model["mse"] < model["baseline_mse"]
 
     exported = admin.get(f"{API}/admin/panels/new/export").content
-    imported = admin.post(f"{API}/admin/panels/import", files={"files": ("a.zip", exported)}, data={"panel": "copy"})
+    copy = {"panel": "copy", "share_with": "everyone"}
+    imported = admin.post(f"{API}/admin/panels/import", files={"files": ("a.zip", exported)}, data=copy)
     assert imported.json()["models"] == [model]
     jobs = [lab.wait(lab.submit(case.small, panel=name))["id"] for name in ("new", "copy")]
     assert records(lab.download(jobs[0])) == records(lab.download(jobs[1]))

@@ -6,8 +6,8 @@ from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
 from app.api import schemas
-from app.api.context import PageNumber, PageSize, Server, SignedIn
-from jobs_store import audit, credentials, users, workers
+from app.api.context import PageNumber, PageSize, Search, Server, SignedIn
+from jobs_store import audit, audit_wording, credentials, users, workers
 from jobs_store.tables import Record
 from jobs_store.vocabulary import SecretKind
 
@@ -34,13 +34,13 @@ def invite_again(request: Request, server: Server, caller: SignedIn, name: str) 
     """Make a new link, for a user who has lost theirs or forgotten their password."""
     with server.store.write() as db:
         user = users.get(db, name)
-        audit.record(db, caller.actor, "user.invite", name)
+        audit.record(db, caller.actor, "user.invite", user.name)
         return _invite(db, user, server.base_url(request))
 
 
 def _invite(db: Connection, user: Record, base_url: str) -> schemas.Invitation:
     link, row = credentials.invite(db, user.id, base_url)
-    return schemas.Invitation(name=user.name, role=user.role, link=link, expires_at=row.expires_at)
+    return schemas.Invitation(**user._asdict(), link=link, expires_at=row.expires_at)
 
 
 @router.patch("/users/{name}")
@@ -51,7 +51,7 @@ def change_user(server: Server, caller: SignedIn, name: str, body: schemas.UserC
         user = users.change(db, name, changes)
         if user.disabled:
             credentials.revoke_all(db, user.id, *SecretKind)
-        audit.record(db, caller.actor, "user.change", f"{name} {json.dumps(changes)}")
+        audit.record(db, caller.actor, "user.change", f"{user.name} {json.dumps(changes)}")
     return schemas.User.model_validate(user)
 
 
@@ -82,9 +82,14 @@ def read_audit_log(
     caller: SignedIn,
     user: str | None = None,
     action: str | None = None,
+    job_id: str | None = None,
+    panel: str | None = None,
+    search: Search = "",
     page: PageNumber = 1,
     per_page: PageSize = 50,
 ) -> schemas.Page[schemas.AuditEntry]:
     """Newest first."""
     with server.store.read() as db:
-        return schemas.Page[schemas.AuditEntry].of(audit.entries(db, user, action, page, per_page), page, per_page)
+        rows, total = audit.entries(db, search, page, per_page, user=user, action=action, job_id=job_id, panel=panel)
+    entries = [row._asdict() | {"description": audit_wording.describe(row)} for row in rows]
+    return schemas.Page[schemas.AuditEntry].of((entries, total), page, per_page)

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import StreamingResponse
 
 from app.api import schemas
-from app.api.context import Caller, Context, PageNumber, PageSize, Server, SignedIn
+from app.api.context import Caller, Context, PageNumber, PageSize, Search, Server, SignedIn
 from app.api.watcher import pause
 from jobs_store import job_queries, jobs
 from jobs_store.errors import NotFound
@@ -28,10 +28,15 @@ States = Annotated[list[JobState] | None, Query(description="Only jobs in one of
 
 @router.get("/jobs")
 def list_jobs(
-    server: Server, caller: SignedIn, state: States = None, page: PageNumber = 1, per_page: PageSize = 50
+    server: Server,
+    caller: SignedIn,
+    state: States = None,
+    search: Search = "",
+    page: PageNumber = 1,
+    per_page: PageSize = 50,
 ) -> schemas.Page[schemas.Job]:
     """Your jobs, newest first."""
-    return list_all_jobs(server, caller, state, caller.name, page, per_page)
+    return list_all_jobs(server, caller, state, caller.name, search, page, per_page)
 
 
 @router.get("/admin/jobs", tags=["admin"])
@@ -40,12 +45,30 @@ def list_all_jobs(
     caller: SignedIn,
     state: States = None,
     owner: str | None = None,
+    search: Search = "",
     page: PageNumber = 1,
     per_page: PageSize = 50,
 ) -> schemas.Page[schemas.Job]:
     """Everyone's jobs, newest first."""
     with server.store.read() as db:
-        return schemas.Page[schemas.Job].of(job_queries.listed(db, owner, state or [], page, per_page), page, per_page)
+        found = job_queries.listed(db, job_queries.matching(owner, state or [], search), page, per_page)
+    return schemas.Page[schemas.Job].of(found, page, per_page)
+
+
+@router.delete("/admin/jobs", tags=["admin"])
+def delete_jobs(
+    server: Server,
+    caller: SignedIn,
+    owner: Annotated[str, Query(min_length=1)],
+    state: States = None,
+    search: Search = "",
+) -> schemas.Deleted:
+    """Delete all the jobs of one user that the same query lists."""
+    with server.store.read() as db:
+        job_ids = job_queries.ids(db, job_queries.matching(owner, state or [], search))
+    for job_id in job_ids:
+        jobs.remove(server.store, caller.actor, job_id)
+    return schemas.Deleted(deleted=len(job_ids))
 
 
 @router.get("/jobs/{job_id}")

@@ -1,45 +1,56 @@
 """Panels and their models: who may use them, and moving them between servers."""
 
-import json
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from sqlalchemy import Connection
-from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 
 from app.api import schemas
 from app.api.context import NO_BODY_LIMIT, Caller, Context, Server, SignedIn
+from app.api.forms import Form
 from app.api.intake import GENOTYPES, Intake, documented_form, receiving
-from app.api.routes.results import Download
+from app.api.routes.results import zip_download
 from genofill_core.errors import InputError
-from jobs_store import audit, jobs, uploads, users
+from jobs_store import audit, job_queries, panel_access, panel_removal, uploads
 from jobs_store.errors import NotFound
 from jobs_store.store import Store
+from jobs_store.vocabulary import UNFINISHED
 from models_store import archive, bundles, panels
+from models_store.lifecycle import has_models
 from models_store.manifests import PanelName
+
+SHARE_TEXT = {
+    "share_with": "'everyone', 'admins', or members' names with commas. Using a panel amounts to reading it, so by "
+    "default a new panel is for admins only. One that exists keeps its access."
+}
 
 router = APIRouter(tags=["panels"])
 
 
-def visible_names(store: Store, db: Connection, caller: Caller) -> list[str]:
-    allowed = {} if caller.is_admin else users.panel_restrictions(db)
-    names = panels.panel_names(store.files.panels)
-    return [name for name in names if name not in allowed or caller.name in allowed[name]]
+def take_share_with(db: Connection, form: Form) -> str | None:
+    """A mistyped name is refused now, and not when the work is done."""
+    text = form.take_one("share_with")
+    try:
+        panel_access.parse_members(db, text or "")
+    except NotFound as error:
+        raise InputError(str(error)) from None
+    return text
 
 
 def _open(server: Context, caller: Caller, name: str) -> panels.Panel:
     with server.store.read() as db:
-        if name not in visible_names(server.store, db, caller):
-            raise NotFound("There is no such panel.")
-    return panels.open_panel(server.store.files.panels, name)
+        allowed = caller.is_admin or panel_access.may_use(server.store, db, caller.user_id, name)
+    if allowed and (panel := panels.find_panel(server.store.files.panels, name)):
+        return panel
+    raise NotFound("There is no such panel.")
 
 
 def _summary(server: Context, panel: panels.Panel) -> dict[str, Any]:
     with server.store.read() as db:
-        restricted = panel.name in users.panel_restrictions(db)
+        restricted = panel_access.members(server.store, db, panel.name) is not None
     return {
         "name": panel.name,
         "species": panel.manifest.species,
@@ -47,9 +58,34 @@ def _summary(server: Context, panel: panels.Panel) -> dict[str, Any]:
         "samples": panel.manifest.n_samples,
         "sites": panel.manifest.n_rows,
         "chromosomes": list(panel.chromosomes),
-        "architectures": sorted({bundle.manifest.architecture for bundle in bundles.list_bundles(panel)}),
+        "architectures": sorted(bundles.count_models(panel)),
         "restricted": restricted,
     }
+
+
+def _status(store: Store, db: Connection, name: str) -> schemas.PanelStatus:
+    training, problem = job_queries.latest_training(db, name), _damage(store, name)
+    waiting = "training" if training and training.state in UNFINISHED else "unfinished"
+    return schemas.PanelStatus(
+        name=name,
+        state="damaged" if problem else "ready" if has_models(store.files.panels / name) else waiting,
+        problem=problem,
+        users=panel_access.members(store, db, name),
+        training_job=training and training.id,
+    )
+
+
+def _damage(store: Store, name: str) -> str | None:
+    try:
+        if panel := panels.find_panel(store.files.panels, name):
+            bundles.list_bundles(panel)
+        elif has_models(store.files.panels / name):
+            return f"Panel {name} has no {panels.PANEL_FILE}, or a name that no panel can have. Restore it from a copy."
+    except InputError as error:
+        return str(error)
+    except OSError as error:
+        return f"A file of panel {name} can't be read: {error.strerror}."
+    return None
 
 
 def _model(bundle: bundles.Bundle, retired: bool) -> schemas.PanelModel:
@@ -73,17 +109,17 @@ def _model(bundle: bundles.Bundle, retired: bool) -> schemas.PanelModel:
     )
 
 
-def _record(server: Context, caller: Caller, action: str, *target: str) -> None:
+def _record(server: Context, caller: Caller, action: str, name: str, *models: str) -> None:
     with server.store.write() as db:
-        audit.record(db, caller.actor, action, " ".join(target))
+        audit.record(db, caller.actor, action, " ".join([name, *models]), panel=name)
 
 
 @router.get("/panels")
 def list_panels(server: Server, caller: SignedIn) -> list[schemas.Panel]:
     """The panels that you may use. `self` is always there too."""
     with server.store.read() as db:
-        names = visible_names(server.store, db, caller)
-    return [schemas.Panel(**_summary(server, panels.open_panel(server.store.files.panels, name))) for name in names]
+        offered = panel_access.offered(server.store, db, caller.user_id)
+    return [schemas.Panel(**_summary(server, panel)) for panel in offered]
 
 
 @router.get("/panels/{name}")
@@ -94,18 +130,30 @@ def get_panel(server: Server, caller: SignedIn, name: str) -> schemas.PanelDetai
     return schemas.PanelDetail(**_summary(server, panel), models=models)
 
 
-@router.get("/admin/panels/{name}/access", tags=["admin"])
-def get_access(server: Server, caller: SignedIn, name: str) -> schemas.PanelAccess:
+@router.get("/admin/panels", tags=["admin"])
+def list_all_panels(server: Server, caller: SignedIn) -> list[schemas.PanelStatus]:
+    """Every panel, with those that are unfinished or damaged, and who may use each."""
     with server.store.read() as db:
-        return schemas.PanelAccess(users=users.panel_restrictions(db).get(name))
+        return [_status(server.store, db, name) for name in panels.folder_names(server.store.files.panels)]
+
+
+@router.delete("/admin/panels/{name}", status_code=204, tags=["admin"])
+def delete_panel(server: Server, caller: SignedIn, name: str) -> None:
+    """Its models and access list go too. Queued jobs that need it fail. While a job runs with it, the answer is 409."""
+    panel_removal.delete_panel(server.store, caller.actor, name)
+
+
+@router.get("/admin/panels/{name}/access", tags=["admin"])
+def get_access(server: Server, caller: SignedIn, name: PanelName) -> schemas.PanelAccess:
+    with server.store.read() as db:
+        return schemas.PanelAccess(users=panel_access.members(server.store, db, name))
 
 
 @router.put("/admin/panels/{name}/access", tags=["admin"])
 def set_access(server: Server, caller: SignedIn, name: PanelName, body: schemas.PanelAccess) -> schemas.PanelAccess:
-    """The panel need not exist yet, so that it can be private from its first moment."""
+    """Whoever may use a panel can work out its genotypes. The panel need not exist yet."""
     with server.store.write() as db:
-        users.restrict_panel(db, name, body.users)
-        audit.record(db, caller.actor, "panel.restrict", f"{name} {json.dumps(body.users)}")
+        panel_access.share(server.store, db, caller.actor, name, body.users)
     return get_access(server, caller, name)
 
 
@@ -122,25 +170,21 @@ def restore_model(server: Server, caller: SignedIn, name: str, model_id: str) ->
     _record(server, caller, "model.restore", name, model_id)
 
 
-@router.get("/admin/panels/{name}/export", tags=["admin"], response_class=FileResponse)
+@router.get("/admin/panels/{name}/export", tags=["admin"], response_class=StreamingResponse)
 def export_panel(
     server: Server,
     caller: SignedIn,
     name: str,
     model: Annotated[Sequence[str], Query(description="By default, all that are not retired.")] = (),
     weights_only: Annotated[bool, Query(description="Leave out the reference's haplotypes.")] = False,
-) -> FileResponse:
+    check: Annotated[bool, Query(description="Only answer 204 if the export would work.")] = False,
+) -> Response:
     """A zip that another server can import. It holds, or can reveal, the reference's genotypes."""
-    panel, files = _open(server, caller, name), server.store.files
-    scratch, _ = jobs.open_folder(server.store, caller.name, 0)
-    path = files.jobs / scratch / "export.zip"
-    try:
-        archive.export_panel(panel, path, model or None, weights_only)
-    except Exception:
-        files.remove_job(scratch)
-        raise
+    pieces = archive.export_stream(_open(server, caller, name), model or None, weights_only)
+    if check:
+        return Response(status_code=204)
     _record(server, caller, "panel.export", name, *model)
-    return Download(path, filename=f"{name}.zip", background=BackgroundTask(files.remove_job, scratch))
+    return zip_download(pieces, name)
 
 
 @router.post(
@@ -148,7 +192,7 @@ def export_panel(
     status_code=201,
     tags=["admin"],
     max_body_size=NO_BODY_LIMIT,
-    openapi_extra=documented_form(None, {"panel": "Another name for the panel."}, GENOTYPES),
+    openapi_extra=documented_form(None, {"panel": "Another name for the panel."} | SHARE_TEXT, GENOTYPES),
 )
 async def import_panel(request: Request, server: Server, caller: SignedIn) -> schemas.PanelDetail:
     """Install an export, or add its models to the panel that has the same reference. Checksums are verified."""
@@ -159,10 +203,15 @@ async def import_panel(request: Request, server: Server, caller: SignedIn) -> sc
 def _import(server: Context, intake: Intake) -> schemas.PanelDetail:
     with server.store.read() as db:
         intake.gather(db, GENOTYPES)
+        share_with = take_share_with(db, intake.form)
     name = intake.form.take_one("panel")
     if len(intake.inputs) != 1 or intake.form.fields:
-        raise InputError("Send one exported zip as 'files', and no other field than 'panel'.")
+        raise InputError("Send one exported zip as 'files', and no other fields than 'panel' and 'share_with'.")
     panel = archive.import_panel(server.store.files.panels, intake.path(0), name)
     uploads.remove(server.store, intake.upload_ids)
     _record(server, intake.caller, "panel.import", panel.name)
+    if share_with:
+        with server.store.write() as db:
+            members = panel_access.parse_members(db, share_with)
+            panel_access.share(server.store, db, intake.caller.actor, panel.name, members)
     return get_panel(server, intake.caller, panel.name)

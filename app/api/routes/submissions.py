@@ -1,29 +1,36 @@
 """Starting jobs."""
 
+import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import structlog
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import APIRouter, Header, HTTPException, Request, Response
 from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
 from app.api import schemas
-from app.api.context import API, NO_BODY_LIMIT, Context, Server, SignedIn
-from app.api.forms import FormFile
-from app.api.intake import GENOTYPES, MAPS, Intake, documented_form, receiving
+from app.api.context import API, NO_BODY_LIMIT, Caller, Context, Server, SignedIn
+from app.api.forms import Form, FormFile, read_fields
+from app.api.intake import GENOTYPES, MAPS, Intake, documented_form, receiving, take_options
 from app.api.routes.jobs import Wait, wait_for
-from app.api.routes.panels import visible_names
+from app.api.routes.panels import SHARE_TEXT, take_share_with
 from genofill import example
 from genofill.spec import SELF_PANEL, ImputeOptions
 from genofill.training.spec import TrainOptions
 from genofill_core.errors import InputError
-from jobs_store import jobs, workers
+from genofill_core.genome.regions import parse_region
+from jobs_store import job_queries, jobs, panel_access, workers
+from jobs_store.store import Store
 from jobs_store.vocabulary import JobKind, Queue
 from worker.broker import wake
 
-JOB_TEXTS = {"name": "A label for the job.", "inputs_from": "The id of your earlier job, to use its files again."}
+NAME_TEXT = {"name": "A label for the job."}
+JOB_TEXTS = NAME_TEXT | {
+    "inputs_from": "The id of your earlier job, to use its files again.",
+    "leave_out": "The position, from 0, of a file of that job to leave out; repeatable.",
+}
 MAX_NAME = 200
 
 router = APIRouter(tags=["jobs"])
@@ -32,7 +39,9 @@ log = structlog.get_logger()
 IdempotencyKey = Annotated[
     str | None, Header(max_length=200, description="Sending the same key again gives the first job, not a second.")
 ]
-Planner = Callable[[Connection, Intake], dict[str, Any]]
+Plan = dict[str, Any]  # the fields of a `jobs.Submission` that depend on its kind
+Planner = Callable[[Connection, Intake], Plan]
+OptionReader = Callable[[Store, Connection, Caller, Form, Mapping[str, Any]], Plan]
 
 
 @router.post(
@@ -57,11 +66,37 @@ async def submit_job(
 
 
 @router.post("/jobs/example", status_code=202)
-async def submit_example(request: Request, server: Server, caller: SignedIn) -> schemas.Job:
+async def submit_example(
+    request: Request, server: Server, caller: SignedIn, idempotency_key: IdempotencyKey = None, wait: Wait = 0
+) -> schemas.Job:
     """Impute the example that ships with genofill."""
     async with receiving(request, server.store, caller, has_form=False) as intake:
-        job_id = await run_in_threadpool(_accept, server, intake, _plan_example, None)
-    return await wait_for(server, caller, job_id, 0)
+        job_id = await run_in_threadpool(_accept, server, intake, _plan_example, idempotency_key)
+    return await wait_for(server, caller, job_id, wait)
+
+
+@router.post("/jobs/check", status_code=204, openapi_extra=documented_form(ImputeOptions, NAME_TEXT))
+async def check_job(request: Request, server: Server, caller: SignedIn) -> None:
+    """Refuse a job's options, or its panel, before a long upload. It starts nothing."""
+    await run_in_threadpool(_check, server.store, caller, await read_fields(request), _read_imputation)
+
+
+@router.post("/jobs/{job_id}/rerun", status_code=202)
+async def rerun_job(
+    request: Request,
+    server: Server,
+    caller: SignedIn,
+    job_id: str,
+    body: schemas.Rerun | None = None,
+    idempotency_key: IdempotencyKey = None,
+    wait: Wait = 0,
+) -> schemas.Job:
+    """Start a new job with the files, name and options of one of yours. This also answers a job's question."""
+    changes = body.options if body else {}
+    async with receiving(request, server.store, caller, has_form=False) as intake:
+        intake.form.fields.update(inputs_from=[job_id], changes=[json.dumps(changes)])  # for the fingerprint too
+        new_id = await run_in_threadpool(_accept, server, intake, _plan_rerun, idempotency_key)
+    return await wait_for(server, caller, new_id, wait)
 
 
 @router.post(
@@ -69,7 +104,7 @@ async def submit_example(request: Request, server: Server, caller: SignedIn) -> 
     status_code=202,
     tags=["admin"],
     max_body_size=NO_BODY_LIMIT,
-    openapi_extra=documented_form(TrainOptions, JOB_TEXTS, GENOTYPES, MAPS),
+    openapi_extra=documented_form(TrainOptions, JOB_TEXTS | SHARE_TEXT, GENOTYPES, MAPS),
 )
 async def submit_training(
     request: Request, server: Server, caller: SignedIn, idempotency_key: IdempotencyKey = None, wait: Wait = 0
@@ -78,6 +113,23 @@ async def submit_training(
     async with receiving(request, server.store, caller) as intake:
         job_id = await run_in_threadpool(_accept, server, intake, _plan_training, idempotency_key)
     return await wait_for(server, caller, job_id, wait)
+
+
+@router.post(
+    "/admin/training/check",
+    status_code=204,
+    tags=["admin"],
+    openapi_extra=documented_form(TrainOptions, NAME_TEXT | SHARE_TEXT),
+)
+async def check_training(request: Request, server: Server, caller: SignedIn) -> None:
+    """Refuse a training's options before a long upload. It starts nothing."""
+    await run_in_threadpool(_check, server.store, caller, await read_fields(request), _read_training)
+
+
+def _check(store: Store, caller: Caller, form: Form, read: OptionReader) -> None:
+    form.take_one("name")
+    with store.read() as db:
+        read(store, db, caller, form, {})
 
 
 def _accept(server: Context, intake: Intake, plan: Planner, key: str | None) -> str:
@@ -90,9 +142,10 @@ def _accept(server: Context, intake: Intake, plan: Planner, key: str | None) -> 
         job = jobs.Submission(
             id=intake.job_id,
             user_id=caller.user_id,
-            name=(name or (intake.inputs[0]["name"] if intake.inputs else planned["options"]["panel"]))[:MAX_NAME],
+            name=(name or _default_name(intake) or planned["options"]["panel"])[:MAX_NAME],
             inputs=intake.inputs,
             uploads=intake.upload_ids,
+            reused=intake.reused,
             idempotency_key=key,
             fingerprint=fingerprint,
             **planned,
@@ -110,28 +163,62 @@ def _accept(server: Context, intake: Intake, plan: Planner, key: str | None) -> 
     return job_id
 
 
-def _plan_imputation(db: Connection, intake: Intake) -> dict[str, Any]:
-    intake.gather(db, GENOTYPES)
-    options = intake.options(ImputeOptions)
-    if not intake.inputs:
-        raise InputError("The request holds no file. With curl, add -F files=@FILE.")
-    visible = visible_names(intake.store, db, intake.caller)
+def _default_name(intake: Intake) -> str | None:
+    """A name that the user gave goes with the files to the next job."""
+    earlier = intake.earlier
+    if earlier and earlier.name not in [file["name"] for file in earlier.inputs]:
+        return str(earlier.name)
+    return intake.inputs[0]["name"] if intake.inputs else None
+
+
+def _read_imputation(store: Store, db: Connection, caller: Caller, form: Form, defaults: Mapping[str, Any]) -> Plan:
+    options = take_options(form, ImputeOptions, defaults)
+    if options.region:
+        parse_region(options.region)
+    visible = [panel.name for panel in panel_access.offered(store, db, caller.user_id)]
     if options.panel not in (SELF_PANEL, *visible):
-        choices = ", ".join([*visible, SELF_PANEL])
+        choices = ", ".join([*visible, f"'{SELF_PANEL}'"])
         raise InputError(f"There is no panel named {options.panel[:64]!r} that you can use. Choose from: {choices}.")
     return {"kind": JobKind.IMPUTE, "options": options.model_dump(), "visible_panels": visible}
 
 
-def _plan_example(db: Connection, intake: Intake) -> dict[str, Any]:
+def _read_training(store: Store, db: Connection, caller: Caller, form: Form, defaults: Mapping[str, Any]) -> Plan:
+    share_with = take_share_with(db, form)
+    options = take_options(form, TrainOptions, defaults)
+    if options.region:
+        parse_region(options.region)
+    queue = Queue.CPU if options.architecture == "mosaic" else Queue.GPU
+    plan = {"kind": JobKind.TRAIN, "options": options.model_dump(), "visible_panels": None, "queue": queue}
+    return plan | {"share_with": share_with}
+
+
+def _plan_imputation(db: Connection, intake: Intake, defaults: Mapping[str, Any] | None = None) -> Plan:
+    intake.gather(db, GENOTYPES)
+    plan = _read_imputation(intake.store, db, intake.caller, intake.form, defaults or {})
+    if not intake.inputs:
+        raise InputError("The request holds no file. With curl, add -F files=@FILE.")
+    return plan
+
+
+def _plan_training(db: Connection, intake: Intake, defaults: Mapping[str, Any] | None = None) -> Plan:
+    intake.gather(db, GENOTYPES, MAPS)
+    return _read_training(intake.store, db, intake.caller, intake.form, defaults or {})
+
+
+def _plan_example(db: Connection, intake: Intake) -> Plan:
     panel = example.install_example(intake.store.files.panels)
     shutil.copyfile(example.EXAMPLE_UPLOAD, intake.path(0))
     intake.form.files.append(FormFile("files", example.EXAMPLE_UPLOAD.name, intake.path(0).stat().st_size))
-    intake.form.fields["panel"] = [panel.name]
-    return _plan_imputation(db, intake)
+    return _plan_imputation(db, intake, {"panel": panel.name})
 
 
-def _plan_training(db: Connection, intake: Intake) -> dict[str, Any]:
-    intake.gather(db, GENOTYPES, MAPS)
-    options = intake.options(TrainOptions)
-    queue = Queue.CPU if options.architecture == "mosaic" else Queue.GPU
-    return {"kind": JobKind.TRAIN, "options": options.model_dump(), "visible_panels": None, "queue": queue}
+def _plan_rerun(db: Connection, intake: Intake) -> Plan:
+    fields = intake.form.fields
+    earlier = job_queries.get(db, fields["inputs_from"][0], intake.caller.user_id)
+    changed = earlier.options | json.loads(fields.pop("changes")[0])
+    options = {name: value for name, value in changed.items() if value is not None}
+    if earlier.kind == JobKind.IMPUTE:
+        return _plan_imputation(db, intake, options)
+    if not intake.caller.is_admin:
+        raise HTTPException(403, "Only an admin can train.")
+    return _plan_training(db, intake, options) | {"share_with": earlier.share_with}
