@@ -62,7 +62,8 @@ def authenticate(store: Store, kind: SecretKind, secret: str) -> Record | None:
     with store.read() as db:
         found = holder(db, kind, secret)
     if found and time.time() - (found.last_used_at or 0) > LAST_USE_RESOLUTION:
-        with suppress(OperationalError), store.write(durable=False) as db:  # a full disk must not lock users out
+        # A full disk must not lock users out.
+        with suppress(OperationalError), store.write(lock=None, durable=False) as db:
             db.execute(update(credentials).where(credentials.c.id == found.id).values(last_used_at=time.time()))
     return found
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy.exc import OperationalError
 
 from jobs_store import audit, reuse, uploads, users
 from jobs_store.errors import Conflict
@@ -61,7 +62,7 @@ NO_RESULT = Result()
 def open_folder(store: Store, user: str, size: int) -> tuple[str, int]:
     """Make room for a job that is about to arrive. Return its id, and the most that it may bring."""
     job_id = secrets.token_hex(8)
-    with store.write(durable=False) as db:
+    with store.write(lock=None, durable=False) as db:
         limit = uploads.admit(store, db, user, size)
         tidy_later(db, job_id, uploads.expiry(store))
     (store.files.jobs / job_id).mkdir()
@@ -82,7 +83,7 @@ def submit(store: Store, actor: audit.Actor, job: Submission) -> str:
     inputs = [store.files.input_path(job.id, number) for number in range(len(job.inputs))]
     flush([*inputs, store.files.jobs / job.id, store.files.jobs])
     size = sum(file["size"] for file in job.inputs)
-    with store.write() as db:
+    with store.write(lock=users.storage_lock(str(actor.name))) as db:
         if earlier := submitted_before(db, job.user_id, job.idempotency_key, job.fingerprint):
             return earlier
         if job.uploads:
@@ -146,20 +147,26 @@ def end(
 
 
 def cancel(store: Store, actor: audit.Actor, job_id: str) -> None:
-    with store.write() as db:
+    with store.write(lock=None) as db:
         if end(db, job_id, JobState.CANCELLED):
             audit.record_job(db, actor, "job.cancel", db.execute(select(jobs).filter_by(id=job_id)).one())
-    store.job_ended.ring(job_id)
     tidy(store, job_id)
 
 
 def remove(store: Store, actor: audit.Actor, job_id: str) -> None:
-    with store.write() as db:
+    try:
+        _forget(store, actor, job_id)
+    except OperationalError:  # on a full disk, the files must go first
+        store.files.remove_job(job_id)
+        _forget(store, actor, job_id)
+    store.files.remove_job(job_id)
+
+
+def _forget(store: Store, actor: audit.Actor, job_id: str) -> None:
+    with store.write(lock=None) as db:
         if job := db.execute(delete(jobs).where(jobs.c.id == job_id).returning(jobs)).first():
             audit.record_job(db, actor, "job.delete", job)
             tidy_later(db, job_id, time.time())
-    store.job_ended.ring(job_id)
-    store.files.remove_job(job_id)
 
 
 def tidy_later(db: Connection, job_id: str, due_at: float) -> None:

@@ -29,5 +29,3 @@ def delete_panel(store: Store, actor: audit.Actor, name: str) -> None:
             audit.record(db, actor, "panel.delete", name, panel=name)
     except PanelBusy as error:
         raise Conflict(str(error)) from None
-    for job in unfinished:
-        store.job_ended.ring(job.id)

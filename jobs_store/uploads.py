@@ -32,7 +32,7 @@ def expiry(store: Store) -> float:
 
 
 def create(store: Store, user_id: int, user: str, name: str, size: int, tus_metadata: str) -> Record:
-    with store.write() as db:
+    with store.write(lock=users.storage_lock(user)) as db:
         admit(store, db, user, size)
         if db.execute(select(func.count()).where(uploads.c.user_id == user_id)).scalar_one() >= MAX_OPEN_UPLOADS:
             raise TooLarge(f"You have {MAX_OPEN_UPLOADS} uploads that no job uses. Submit or delete some.")
@@ -69,7 +69,7 @@ def offset(store: Store, upload: Record) -> int:
 def charge(store: Store, user: str, upload_id: str, size: int) -> float:
     """Count the upload as `size` bytes, or refuse if that passes the quota. Return when it now expires."""
     expires_at, this = expiry(store), uploads.c.id == upload_id
-    with store.write(durable=False) as db:
+    with store.write(lock=users.storage_lock(user), durable=False) as db:
         users.require_storage(db, user, size - (db.scalar(select(uploads.c.stored_bytes).where(this)) or 0))
         db.execute(update(uploads).where(this).values(stored_bytes=size, expires_at=expires_at))
     return expires_at
@@ -79,7 +79,7 @@ def remove(store: Store, upload_ids: Sequence[str]) -> None:
     """The files go first: a row without a file expires in the end, but a file without a row would stay."""
     for upload_id in upload_ids:
         (store.files.uploads / upload_id).unlink(missing_ok=True)
-    with store.write(durable=False) as db:
+    with store.write(lock=None, durable=False) as db:
         db.execute(delete(uploads).where(uploads.c.id.in_(upload_ids)))
 
 

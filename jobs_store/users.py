@@ -79,6 +79,11 @@ def has_admin(db: Connection) -> bool:
     return db.scalar(select(users.c.id).where(users.c.role == Role.ADMIN, ~users.c.disabled)) is not None
 
 
+def storage_lock(name: str) -> str:
+    """For a transaction that checks the user's quota and then uses it."""
+    return f"storage of {name}"
+
+
 def require_storage(db: Connection, name: str, size: int) -> int:
     """Refuse `size` more bytes if they pass the user's quota. Return how many more would fit."""
     user = get(db, name)

@@ -18,7 +18,7 @@ from safetensors import SafetensorError, safe_open
 
 from genofill_core.data.genotypes import VARIANT_SCHEMA
 from genofill_core.errors import InputError
-from genofill_core.models.contract import KERAS_ARCHITECTURES
+from genofill_core.models.registry import NEED_HAPLOTYPES, WANT_GPU, titles
 from models_store.bundles import (
     MANIFEST_FILE,
     SCORES_FILE,
@@ -107,11 +107,11 @@ def _exported_bundles(panel: Panel, model_ids: Sequence[str] | None, weights_onl
     bundles = [one for one in list_bundles(panel, with_retired=bool(model_ids)) if not model_ids or one.id in model_ids]
     if not weights_only:
         return bundles
-    portable = [bundle for bundle in bundles if bundle.manifest.architecture in KERAS_ARCHITECTURES]
+    portable = [bundle for bundle in bundles if bundle.manifest.architecture not in NEED_HAPLOTYPES]
     if not portable or (model_ids and len(portable) < len(bundles)):
         raise InputError(
-            "Only STICI and SCDA models can be exported as weights alone, because mosaic copies the reference's "
-            "haplotypes. Train or name one of those, or export the whole panel."
+            f"Only {titles(WANT_GPU)} models can be exported as weights alone, because {titles(NEED_HAPLOTYPES)} "
+            "copies the reference's haplotypes. Train or name one of those, or export the whole panel."
         )
     return portable
 
@@ -204,7 +204,7 @@ def _unpack_bundle(archive: ZipFile, panel: Panel, path: Path) -> Bundle:
     fits = (
         path.parent == panel.models_folder(manifest.chromosome)
         and manifest.start_row < manifest.stop_row <= panel.chromosomes[manifest.chromosome].n_rows
-        and (panel.manifest.has_haplotypes or manifest.architecture in KERAS_ARCHITECTURES)
+        and (panel.manifest.has_haplotypes or manifest.architecture not in NEED_HAPLOTYPES)
         and manifest.scores.keys() == set(map(str, scored_bins(manifest.missing_rate_bin)))
         and all(len(bundle.row_scores(name, manifest.core).r2) == len(manifest.core) for name in manifest.scores)
     )

@@ -28,7 +28,7 @@ _FAULTS = {
     "value_error": "won't do: {error}",
 }
 _PATTERNS = {
-    USER_NAME_PATTERN: "can have up to 64 letters, digits and . _ @ + - but no space, and starts with a letter or digit",
+    USER_NAME_PATTERN: "starts with a letter or digit, and has up to 64 letters, digits and . _ @ + - but no space",
     PRINTABLE: "can't hold a line break, a tab or another control character",
 }
 

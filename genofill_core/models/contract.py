@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 from genofill_core.data.calls import Calls, Dosages
 from genofill_core.data.reference import Reference
 from genofill_core.models.bins import MissingRateBin
-from genofill_core.models.registry import ARCHITECTURES, WANT_GPU
+from genofill_core.models.registry import ARCHITECTURES
 from genofill_core.progress import Report, ignore
-
-KERAS_ARCHITECTURES = WANT_GPU
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -17,6 +17,7 @@ def upgrade() -> None:
     _share_existing_panels(data_dir / "panels")
     _count_arrived_bytes(data_dir / "uploads")
     _name_audit_subjects()
+    _restart_running_jobs()
     op.add_column("jobs", sa.Column("question", sa.JSON()))
     op.add_column("jobs", sa.Column("share_with", sa.Text()))
     op.create_table(
@@ -55,6 +56,16 @@ def _count_arrived_bytes(uploads_dir: Path) -> None:
     uploads = sa.table("uploads", sa.column("id"), sa.column("stored_bytes"))
     for path in uploads_dir.glob("*"):
         op.execute(uploads.update().where(uploads.c.id == path.name).values(stored_bytes=path.stat().st_size))
+
+
+def _restart_running_jobs() -> None:
+    """Their work folders and steps have the first format's layout."""
+    op.execute("DELETE FROM tasks WHERE kind IN ('step', 'finish')")
+    op.execute("UPDATE tasks SET state = 'ready', fraction = 0, worker = NULL, lease = NULL, lease_expires_at = NULL")
+    op.execute(
+        "UPDATE jobs SET state = 'queued', stage = 'queued', progress = 0, started_at = NULL, work_folder = NULL "
+        "WHERE ended_at IS NULL"
+    )
 
 
 def _name_audit_subjects() -> None:

@@ -100,7 +100,7 @@ def hold_midway(server, case, worker, **fields):
     job_id = server.submit(case.large, panel=PANEL, **fields)
 
     def advance():
-        with server.store.write(durable=False) as db:  # while we hold this, the worker can't get past one task
+        with server.tasks_held() as db:  # while we hold this, the worker can't get past one task
             states = db.scalars(select(tasks.c.state).filter_by(job_id=job_id, kind="step")).all()
             if "done" in states and "leased" in states:
                 return True

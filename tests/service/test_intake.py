@@ -112,7 +112,8 @@ def test_the_storage_quota_counts_jobs_and_uploads(front, user):
     mine = front.client(user)
     front.client("admin").patch(f"{API}/admin/users/{user}", json={"max_storage_bytes": 10_000}).raise_for_status()
     job_id = submit(4000).json()["id"]
-    assert create_upload(mine, 4000).status_code == 201
+    url = create_upload(mine, 4000).headers["location"]
+    append(mine, url, 0, bytes(4000)).raise_for_status()
     assert mine.get(f"{API}/me").json()["stored_bytes"] == 8000
     assert (submit(4000).status_code, create_upload(mine, 4000).status_code) == (413, 413)
     unsized = iter([b'--b\r\nContent-Disposition: form-data; name="files"; filename="a"\r\n\r\n', bytes(4000)])

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+import structlog
 from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse, StreamingResponse
 from sqlalchemy import Connection
+from sqlalchemy.exc import OperationalError
 
 from app.api import schemas
 from app.api.context import Caller, Context, PageNumber, PageSize, Server, SignedIn
@@ -22,6 +24,7 @@ REPORT_POLICY = "sandbox allow-popups; default-src 'none'; style-src 'unsafe-inl
 MEDIA_TYPES = {REPORT_FILE: "text/html", QUALITY_FILE: "application/json"}
 
 router = APIRouter(tags=["results"])
+log = structlog.get_logger()
 
 
 class Download(FileResponse):
@@ -49,9 +52,13 @@ def _path_of(server: Context, job: Record, file: Record) -> Path:
 
 
 def _record_download(request: Request, server: Context, caller: Caller, job: Record, name: str | None) -> None:
-    if request.method == "GET":
-        with server.store.write(durable=False) as db:
+    if request.method != "GET":
+        return
+    try:
+        with server.store.write(lock=None, durable=False) as db:
             audit.record_job(db, caller.actor, "job.download", job, name)
+    except OperationalError:  # on a full disk, users must save their results before they can delete them
+        log.warning("download not audited", user=caller.name, job_id=job.id, file=name)
 
 
 @router.get("/jobs/{job_id}/archive", response_class=StreamingResponse)

@@ -21,6 +21,7 @@ from genofill.spec import SELF_PANEL, ImputeOptions
 from genofill.training.spec import TrainOptions
 from genofill_core.errors import InputError
 from genofill_core.genome.regions import parse_region
+from genofill_core.models.registry import WANT_GPU
 from jobs_store import job_queries, jobs, panel_access, workers
 from jobs_store.store import Store
 from jobs_store.vocabulary import JobKind, Queue
@@ -187,7 +188,7 @@ def _read_training(store: Store, db: Connection, caller: Caller, form: Form, def
     options = take_options(form, TrainOptions, defaults)
     if options.region:
         parse_region(options.region)
-    queue = Queue.CPU if options.architecture == "mosaic" else Queue.GPU
+    queue = Queue.CPU if options.architecture and options.architecture not in WANT_GPU else Queue.GPU
     plan = {"kind": JobKind.TRAIN, "options": options.model_dump(), "visible_panels": None, "queue": queue}
     return plan | {"share_with": share_with}
 

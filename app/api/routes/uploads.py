@@ -117,14 +117,14 @@ async def append_to_upload(
         left = upload.size - upload_offset
         coming = min(left, declared_size(request) or left)
         server.store.files.require_room(coming)
-        charge = partial(run_in_threadpool, uploads.charge, server.store, caller.name, upload.id)
-        await charge(upload_offset + coming)  # beforehand, or requests side by side could each fill the quota
+        charge = partial(uploads.charge, server.store, caller.name, upload.id)
+        await run_in_threadpool(charge, upload_offset + coming)  # first, or parallel requests could pass the quota
         try:
             await pour(request, partial(_append, file), coming, "That is more than the Upload-Length.")
             await run_in_threadpool(os.fsync, file)
         finally:
             offset = file.tell()
-            expires_at = await charge(offset)
+            expires_at = await run_in_threadpool(charge, offset)
     return _reply(204, upload_offset=offset, upload_expires=formatdate(expires_at, usegmt=True))
 
 
@@ -136,3 +136,22 @@ def _append(file: BinaryIO, piece: bytes) -> None:
 @router.delete("/{upload_id}", status_code=204, dependencies=TUS)
 def delete_upload(server: Server, caller: SignedIn, upload_id: str) -> None:
     uploads.remove(server.store, [_own_upload(server, caller, upload_id).id])
+
+
+@router.post("/{upload_id}", status_code=204, dependencies=TUS, max_body_size=NO_BODY_LIMIT, include_in_schema=False)
+async def override_method(
+    request: Request,
+    server: Server,
+    caller: SignedIn,
+    upload_id: str,
+    x_http_method_override: Annotated[str, Header()] = "",
+    upload_offset: Size = 0,
+) -> Response:
+    """tus demands this, for clients and proxies that can't send those methods."""
+    if x_http_method_override == "PATCH":
+        return await append_to_upload(request, server, caller, upload_id, upload_offset)
+    if x_http_method_override != "DELETE":
+        await run_in_threadpool(_own_upload, server, caller, upload_id)
+        raise InputError("Send the bytes with PATCH, or add the header X-HTTP-Method-Override: PATCH.")
+    await run_in_threadpool(delete_upload, server, caller, upload_id)
+    return _reply(204)
