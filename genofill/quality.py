@@ -49,6 +49,8 @@ class Summary(BaseModel):
     overlap: float | None = Field(None, description="The share of the upload's sites that the panel has")
     call_rate: float | None = Field(None, description="At typed sites")
     filled_genotypes: int = Field(0, description="Missing calls at typed sites that were imputed")
+    weak_calls: int = Field(0, description="Uploaded calls that the file doesn't stand behind, taken as missing")
+    pure_lines: int = Field(0, description="Samples that are filled with homozygotes, outside heterozygous stretches")
     phased_by_us: bool = False
     mean_r2: float | None = Field(None, description="Estimated R2, over the imputed sites that define one")
     sites_r2_03: int = Field(0, description="Imputed sites with an R2 of at least 0.3")

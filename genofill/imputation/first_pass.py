@@ -32,7 +32,7 @@ def run_first_pass(work: Workspace, region: Region, report: Report) -> None:
             report(Progress("phase", done, len(groups)))
             calls = read_calls(predictor.chromosome, window, samples)
             if region.method == "self":
-                dosages = predictor.complete(window, calls)
+                dosages = predictor.complete(window, calls, samples)
                 layers, best = np.stack([dosages[:, 0::2], dosages[:, 1::2]]), ordered_by(dosages, calls)
             else:
                 layers = predictor.phase(window, calls)

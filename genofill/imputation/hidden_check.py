@@ -10,7 +10,7 @@ from genofill.imputation.first_pass import ordered_by
 from genofill.imputation.predictor import Predictor
 from genofill.imputation.workspace import read_calls
 from genofill_core.data.calls import ALT_COUNT, CERTAIN, IS_COMPLETE, NO_HAPLOTYPE, PLOIDY, hide
-from genofill_core.writers.records import CALLED
+from genofill_core.writers.records import CALLED, SAME_AS_FIRST
 from genofill_core.writers.settle import settle, squared_correlation
 
 HIDDEN_SHARE = 0.1
@@ -58,13 +58,15 @@ def _measure_group(
         core = range(int(measured.rows[0]), int(measured.rows[-1]) + 1)
         dosages, calls = predictor.impute(core, stretch, phasings)[measured.rows - core.start], phasings[0]
     else:
-        dosages = predictor.complete(stretch, calls)
+        dosages = predictor.complete(stretch, calls, samples)
         dosages, calls = dosages[inner], ordered_by(dosages, calls)
-    cells = settle(dosages, described, calls, predictor.ploidy(samples)).cells
+    homozygous = predictor.homozygous(measured.rows, stretch, calls, samples)
+    cells = settle(dosages, described, calls, predictor.ploidy(samples), homozygous).cells
 
     row, sample = np.nonzero(hidden)
     row, sample = (index[IS_COMPLETE[truth[hidden]]] for index in (row, sample))
     pairs, known = cells[row, sample].view(np.uint8).reshape(-1, 2), truth[row, sample]
+    pairs = np.where(pairs == SAME_AS_FIRST, pairs[:, :1], pairs)
     dosage = np.where(pairs == NO_HAPLOTYPE, 0, pairs % CALLED).sum(axis=1, dtype=np.float64)
     x, whole = CERTAIN * ALT_COUNT[known].astype(np.float64), CERTAIN * PLOIDY[known].astype(np.float64)
     alt_is_major = predictor.reference.frequency[measured.rows][row] > 0.5

@@ -43,7 +43,8 @@ def impute_region(predictor: Predictor, scratch: Path, report: Report) -> Impute
     for done, samples in enumerate(batches):
         report(Progress("impute", done, len(batches)))
         dosages, calls = next(predictions)
-        cells, sums, agreement = settle(dosages, rows, calls, predictor.ploidy(samples))
+        homozygous = predictor.homozygous(np.arange(region.start_row, region.stop_row), window, calls, samples)
+        cells, sums, agreement = settle(dosages, rows, calls, predictor.ploidy(samples), homozygous)
         imputed.sums[:] += sums
         imputed.agreement[samples] = agreement * predictor.leaves_one_out().all()
         if len(batches) == 1:

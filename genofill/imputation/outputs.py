@@ -38,9 +38,7 @@ def formats_of(work: Workspace) -> dict[str, Format]:
             "Table output copies the layout of an uploaded table. Send one table, or choose vcf, bcf or pgen."
         )
     formats: dict[str, Format] = {"vcf": Vcf(header)}
-    if cohort.table and (
-        options.output_format == "table" or (options.output_format == "auto" and cohort.table.by_default)
-    ):
+    if cohort.table and options.output_format in ("table", "auto"):
         formats["table"] = Table(cohort.table, names)
     return formats
 

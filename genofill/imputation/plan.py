@@ -41,4 +41,5 @@ class Plan(BaseModel):
     regions: list[Region] = []
     steps: dict[str, list[int]] = {}  # each step's regions
     models: list[ModelUse] = []
+    pure_lines: list[int] = []  # samples
     point_bases: int = 1  # the width of one point in the plot along the genome

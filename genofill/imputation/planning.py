@@ -18,6 +18,7 @@ from genofill_core.data.reference import Reference
 from genofill_core.errors import InputError
 from genofill_core.genome.regions import Region as Span
 from genofill_core.models.bins import DEFAULT_BINS
+from genofill_core.phasing.pure_lines import find_pure_lines
 from models_store.choice import FREQUENCIES, Choice, choose, no_model_error, parse_pins
 from models_store.panels import Panel
 
@@ -31,6 +32,7 @@ _WANTED_CHECKED_CALLS, _MOST_CHECKED_SHARE = 2500, 0.25  # a tiny cohort needs m
 _SMALL_REGION_ROWS = 100  # not worth a step of its own
 _SITES_PER_POINT = 200
 _CALLS_AT_ONCE = 1 << 20
+_SURVEYED_SITES = 4096
 
 
 def make_plan(work: Workspace, span: Span | None) -> tuple[Plan, list[Step]]:
@@ -47,6 +49,7 @@ def make_plan(work: Workspace, span: Span | None) -> tuple[Plan, list[Step]]:
             raise InputError("The upload has no site that can be imputed. excluded.tsv says why for each.")
         raise no_model_error(work.panel, work.job.options.architecture)
     _place_checks(work, regions)
+    plan.pure_lines = _pure_lines(work)
 
     modelled = [region for region in regions if region.method != "none"]
     points = np.clip(sum(len(region.rows) for region in modelled) // _SITES_PER_POINT, 1, MAX_GENOME_POINTS)
@@ -173,6 +176,18 @@ def _median_missing_rate(chromosome: CohortChromosome, rows: range) -> float:
         called += complete.view(np.uint8).sum(axis=0, dtype=np.uint32)
     has_chromosome = chromosome.ploidy.copies.any(axis=0)
     return float(1 - np.median(called[has_chromosome]) / len(rows)) if has_chromosome.any() else 1.0
+
+
+def _pure_lines(work: Workspace) -> list[int]:
+    """Judge each sample once, by sites from all over the upload."""
+    chromosomes = [one for one in work.cohort.chromosomes if len(one.typed)]
+    stored_rows = np.concatenate([one.first_stored_row + np.arange(len(one.typed)) for one in chromosomes])
+    frequency = work.site_checks["panel_frequency" if work.panel else "frequency"].fill_null(0).to_numpy()
+    chosen = np.sort(np.random.default_rng(0).permutation(len(stored_rows))[:_SURVEYED_SITES])
+    parts = np.array_split(chosen, -(-len(chosen) * len(work.cohort.samples) // _CALLS_AT_ONCE))
+    blocks = ((chromosomes[0].stored.take(stored_rows[part]), frequency[part]) for part in parts)
+    length = sum(float(np.ptp(found.cm[one.rows[[0, -1]]])) for one in chromosomes if (found := work.reference(one)))
+    return np.flatnonzero(find_pure_lines(blocks, length)).tolist()
 
 
 def _place_checks(work: Workspace, regions: list[Region]) -> None:

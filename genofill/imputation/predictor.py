@@ -13,6 +13,7 @@ from genofill_core.data.cohort import CohortChromosome, Ploidy
 from genofill_core.data.reference import Reference
 from genofill_core.models.contract import Model
 from genofill_core.phasing import impute_phasings, phase
+from genofill_core.phasing.pure_lines import homozygous_sites
 from genofill_core.phasing.self_panel import complete
 from genofill_core.writers.settle import Rows
 from models_store.choice import Choice
@@ -67,11 +68,21 @@ class Predictor:
             return calls[None]
         return phase(self.reference, self.rows_of(typed), calls)
 
-    def complete(self, typed: range, calls: Calls) -> Dosages:
+    def complete(self, typed: range, calls: Calls, samples: Samples) -> Dosages:
         """With no panel, learn from the calls themselves."""
-        return complete(
-            calls, self.reference.cm[typed.start : typed.stop], self.reference.site[typed.start : typed.stop]
-        )
+        rows = self.rows_of(typed)
+        return complete(calls, self.reference.cm[rows], self.reference.site[rows], self.work.is_pure[samples])
+
+    def homozygous(
+        self, rows: NDArray[np.integer], typed: range, calls: Calls, samples: Samples
+    ) -> NDArray[np.bool_] | None:
+        """Return (rows, samples): where a pure line is homozygous at the typed sites on both sides."""
+        if not (is_pure := self.work.is_pure[samples]).any():
+            return None
+        known = self.rows_of(typed)
+        at_typed = homozygous_sites(calls, self.reference.cm[known], self.reference.frequency[known], is_pure)
+        padded = np.vstack([is_pure, at_typed, is_pure])
+        return np.asarray(padded[np.searchsorted(known, rows, "right")] & padded[np.searchsorted(known, rows) + 1])
 
     def impute(self, core: range, typed: range, phasings: NDArray[np.uint8]) -> Dosages:
         rows, pieces = self.rows_of(typed), []

@@ -35,6 +35,7 @@ def summarise(quality: Quality, work: Workspace, done: Sequence[Done]) -> None:
     summary.filtered_sites = sum(int(one.tally.filtered) for one in done)
     summary.written_sites = sum(int(one.tally.written) for one in done)
     summary.filled_genotypes = sum(int(one.tally.filled) for one in done)
+    summary.pure_lines = len(work.plan.pure_lines)
     summary.phased_by_us = any(
         one.region.has_first_pass and work.cohort.chromosomes[one.region.chromosome].has_unphased for one in done
     )

@@ -62,6 +62,10 @@ class Workspace:
         """QC's figures for the typed sites of every chromosome, in the cohort's order."""
         return pl.read_ipc((self.prepared / SITE_CHECKS_FILE).read_bytes())
 
+    @cached_property
+    def is_pure(self) -> NDArray[np.bool_]:
+        return np.isin(np.arange(len(self.cohort.samples)), self.plan.pure_lines)
+
     def reference(self, chromosome: CohortChromosome) -> Reference | None:
         if chromosome.panel_name is None:
             return None

@@ -32,23 +32,32 @@ from genofill_core.mosaic.words import WORD
 from genofill_core.phasing.averaging import Average
 from genofill_core.phasing.ordering import conform, observed_in_order
 from genofill_core.phasing.phaser import Phaser, TypedSites
+from genofill_core.phasing.pure_lines import find_pure_lines, homozygous_sites
 
 _SLOTS, _BURN_IN_TURNS, _AVERAGED_TURNS = 64, 7, 4
 _HIDDEN_SHARE = 0.1
 _SEARCH_SITES, _CELLS = 500_000, 200_000  # less than a panel gets, because a user is waiting
-# Heterozygosity, as a share of what random mating would give.
-_INBRED, _PURE_LINE = 0.1, 0.01
 
 
-def complete(calls: Calls, cm: NDArray[np.float64], site: NDArray[np.int32] | None = None) -> Dosages:
-    """Return every allele's dosage, phased. Observed alleles are kept, and absent ones are NO_HAPLOTYPE."""
+def complete(
+    calls: Calls,
+    cm: NDArray[np.float64],
+    site: NDArray[np.int32] | None = None,
+    is_pure: NDArray[np.bool_] | None = None,
+) -> Dosages:
+    """Return every allele's dosage, phased. Observed alleles are kept, and absent ones are NO_HAPLOTYPE.
+
+    `is_pure` names the pure lines. Without it, they are found from these calls alone.
+    """
     frequency = _frequency(calls)
+    if is_pure is None:
+        is_pure = find_pure_lines([(calls, frequency)], float(np.ptp(cm)))
     sites = TypedSites(np.asarray(cm), frequency, np.arange(len(calls), dtype=np.int32) if site is None else site)
     dosages = np.tile(np.rint(CERTAIN * frequency).astype(np.uint8)[:, None, None], (1, calls.shape[1], 2))
     ordered = calls & ~np.uint8(UNPHASED)
     typed = np.flatnonzero(KNOWN_COUNT[calls].any(axis=0))
     if len(typed) > 1 and ((calls >= UNPHASED) | (KNOWN_COUNT[calls] < PLOIDY[calls])).any():
-        ordered[:, typed], dosages[:, typed] = _infer_lines(sites, calls[:, typed])
+        ordered[:, typed], dosages[:, typed] = _infer_lines(sites, calls[:, typed], is_pure[typed])
     alleles = haplotype_alleles(ordered)
     observed = np.array([0, CERTAIN, 0, NO_HAPLOTYPE], np.uint8)[alleles]
     return np.where(alleles == MISSING, dosages.reshape(alleles.shape), observed)
@@ -58,19 +67,19 @@ def _frequency(calls: Calls) -> NDArray[np.float32]:
     return np.asarray(ALT_COUNT[calls].sum(axis=1) / np.maximum(KNOWN_COUNT[calls].sum(axis=1), 1), np.float32)
 
 
-def _infer_lines(sites: TypedSites, calls: Calls) -> tuple[Calls, NDArray[np.uint8]]:
-    """As `_infer`, but a pure line counts as one haplotype, and an inbred one is filled as homozygous."""
-    diploid = KNOWN_COUNT[calls] == 2
-    heterozygous = diploid & (ALT_COUNT[calls] == 1)
-    expected = (2 * sites.frequency * (1 - sites.frequency)) @ diploid
-    inbred = heterozygous.sum(axis=0) < _INBRED * expected
-    inbred &= inbred.mean() > 0.5  # among outbred samples, it is only a run of homozygosity
-    pure = inbred & (heterozygous.sum(axis=0) <= _PURE_LINE * expected)
-    single = np.where((KNOWN_COUNT[calls] > 0) & ~heterozygous, ALT_COUNT[calls] > 0, MISSING)
-    ordered, dosages = _infer(sites, np.where(pure, encode(single, ABSENT), calls))
-    dosages[:, pure, 1] = dosages[:, pure, 0]
-    dosages[:, inbred] = _homozygous(dosages[:, inbred])
-    return np.where(pure, _any_order(calls, sites.site), ordered), dosages
+def _infer_lines(sites: TypedSites, calls: Calls, is_pure: NDArray[np.bool_]) -> tuple[Calls, NDArray[np.uint8]]:
+    """As `_infer`, but a pure line counts as one haplotype, unless it has a heterozygous stretch here."""
+    if not is_pure.any():
+        return _infer(sites, calls)
+    homozygous = homozygous_sites(calls, sites.cm, sites.frequency, is_pure)
+    is_single = homozygous.all(axis=0)
+    heterozygous = (KNOWN_COUNT[calls] == 2) & (ALT_COUNT[calls] == 1)
+    allele = np.where((KNOWN_COUNT[calls] > 0) & ~heterozygous, ALT_COUNT[calls] > 0, MISSING)
+    ordered, dosages = _infer(sites, np.where(is_single, encode(allele, ABSENT), calls))
+    dosages[:, is_single, 1] = dosages[:, is_single, 0]
+    both = homozygous & ~is_single & (PLOIDY[calls] == 2)
+    dosages[both] = np.rint(dosages[both].mean(axis=1, keepdims=True))
+    return np.where(is_single, _any_order(calls, sites.site), ordered), dosages
 
 
 def _any_order(calls: Calls, site: NDArray[np.int32]) -> Calls:
@@ -80,14 +89,6 @@ def _any_order(calls: Calls, site: NDArray[np.int32]) -> Calls:
     for sample, estimate in zip(by_sample, estimates, strict=True):
         conform(sample, np.array(site), estimate)
     return observed_in_order(calls, estimates.T)
-
-
-def _homozygous(pairs: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """An inbred line in doubt is 0/0 or 1/1, so its dosage must not round to the heterozygote that it isn't."""
-    mean, quarter = pairs.mean(axis=2, keepdims=True), CERTAIN // 4
-    nearest = np.where(mean > CERTAIN / 2, np.maximum(mean, CERTAIN - quarter + 1), np.minimum(mean, quarter - 1))
-    surely_heterozygous = np.ptp(pairs, axis=2, keepdims=True) > CERTAIN // 2
-    return np.where(surely_heterozygous, pairs, np.rint(nearest).astype(np.uint8))
 
 
 def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, NDArray[np.uint8]]:

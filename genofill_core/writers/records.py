@@ -29,6 +29,7 @@ from genofill_core.data.calls import (
 Cells = NDArray[np.uint16]  # (rows, samples); the first haplotype is the low byte
 CALLED = 128
 ALT_IN_PHASE = 103  # stands for CERTAIN in an observed heterozygote, which keeps its phase in an unphased row
+SAME_AS_FIRST = 104  # in place of the second dosage, where only the homozygotes are possible
 N_CELLS = 1 << 16
 
 
@@ -110,6 +111,7 @@ def cell_genotypes(phased_row: bool) -> tuple[NDArray[np.uint8], NDArray[np.bool
     allele_of_byte[NO_HAPLOTYPE] = ABSENT
     alleles = allele_of_byte[_cell_bytes()]
     first, second = _cell_bytes().T
+    alleles[:, 1] = np.where(second == SAME_AS_FIRST, alleles[:, 0], alleles[:, 1])
     phased = phased_row | (first == ALT_IN_PHASE | CALLED) | (second == ALT_IN_PHASE | CALLED)
     alleles[~phased & (alleles[:, 0] == ALT) & (alleles[:, 1] == REF)] = REF, ALT
     return alleles, phased
@@ -122,12 +124,14 @@ def cell_field(name: str, phased_row: bool) -> Field:
     dosage_of_byte = np.zeros(CALLED, np.int32)
     dosage_of_byte[: CERTAIN + 1], dosage_of_byte[ALT_IN_PHASE] = np.arange(CERTAIN + 1), CERTAIN
     first, second = dosage_of_byte[_cell_bytes() % CALLED].T
+    is_homozygous = _cell_bytes()[:, 1] == SAME_AS_FIRST
+    second = np.where(is_homozygous, first, second)
     total = (first + second) * CERTAIN
     if name == "DS":
         return Field(total[:, None], np.minimum(ploidy, 1))
     if name == "HDS":
         return Field(np.where(~phased & (ploidy == 2), total // 2, np.stack([first, second]) * CERTAIN).T, ploidy)
-    two = np.where(phased, first * second, np.minimum(first, second) * CERTAIN)
+    two = np.where(phased & ~is_homozygous, first * second, np.minimum(first, second) * CERTAIN)
     one = total - 2 * two
     return Field(np.stack([PRECISION - one - two, one, two], axis=1), np.where(ploidy > 0, ploidy + 1, 0))
 

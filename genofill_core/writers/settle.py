@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from genofill_core.compiled.kernel import kernel
 from genofill_core.compiled.threads import thread_map
-from genofill_core.data.calls import ABSENT, ALT, CERTAIN, MISSING, NO_HAPLOTYPE, REF, UNPHASED, Calls, Dosages
+from genofill_core.data.calls import ABSENT, ALT, CERTAIN, MISSING, NO_CALL, NO_HAPLOTYPE, REF, UNPHASED, Calls, Dosages
 from genofill_core.data.cohort import Ploidy
-from genofill_core.writers.records import ALT_IN_PHASE, CALLED, Cells
+from genofill_core.writers.records import ALT_IN_PHASE, CALLED, SAME_AS_FIRST, Cells
 
 # The columns of a row's sums. They are whole numbers, so batches of samples add up exactly. The last five compare
 # observed alleles with what the model gave for them.
-HAPLOTYPES, SAMPLES, TOTAL, SQUARES, FILLED, OBSERVED, OBSERVED_ALT, PREDICTED, PRODUCTS, PREDICTED_SQUARES = range(10)
-N_SUMS = 10
+HAPLOTYPES, SAMPLES, PURE_LINES, TOTAL, SQUARES, FILLED = range(6)
+OBSERVED, OBSERVED_ALT, PREDICTED, PRODUCTS, PREDICTED_SQUARES = range(6, N_SUMS := 11)
 Sums = NDArray[np.int64]  # (rows, N_SUMS)
 
 _CELLS_AT_ONCE = 1 << 20
@@ -36,11 +36,18 @@ class Settled(NamedTuple):
     agreement: NDArray[np.int64]  # (samples, 2): complete calls, and those that the model's dosage rounded to
 
 
-def settle(dosages: Dosages, rows: Rows, calls: Calls, ploidy: Ploidy) -> Settled:
-    """Work in place. Where the rows are phased, the calls must be in the same phase."""
+def settle(
+    dosages: Dosages, rows: Rows, calls: Calls, ploidy: Ploidy, homozygous: NDArray[np.bool_] | None = None
+) -> Settled:
+    """Work in place. Where the rows are phased, the calls must be in the same phase.
+
+    `homozygous` is (rows, samples), and says where a genotype that is not observed can't be heterozygous.
+    """
     n_samples = calls.shape[1]
     if dosages.shape != (len(rows.site), 2 * n_samples) or rows.typed.max(initial=-1) >= len(calls):
         raise ValueError(f"{dosages.shape} dosages and {calls.shape} calls for {len(rows.site)} rows")
+    if homozygous is not None and homozygous.shape != (len(dosages), n_samples):
+        raise ValueError(f"{homozygous.shape} homozygous genotypes for {dosages.shape} dosages")
     dosages, calls = np.require(dosages, np.uint8, ["C", "W"]), np.require(calls, np.uint8, ["C", "W"])
     cells, sums = dosages.view(np.uint16), np.zeros((len(dosages), N_SUMS), np.int64)
     lacking = (np.arange(2) >= ploidy.copies[:, :, None]).reshape(len(ploidy.copies), -1)
@@ -52,8 +59,12 @@ def settle(dosages: Dosages, rows: Rows, calls: Calls, ploidy: Ploidy) -> Settle
     def settle_sites(first: int) -> NDArray[np.int64]:
         starts, agreement = site_starts[first : first + step + 1], np.zeros((n_samples, 2), np.int64)
         _restore(dosages, starts[0], starts[-1], rows.typed, calls, stretch, absent, rows.phased, sums, agreement)
+        if homozygous is not None:
+            _equalise(dosages, starts[0], starts[-1], rows.typed, calls, homozygous)
         _share_out(dosages, starts, rows.typed, calls, rows.phased)
         _call(cells, starts, rows.phased, sums)
+        if homozygous is not None:
+            _call_homozygotes(dosages, starts, homozygous, sums)
         return agreement
 
     shares = thread_map(settle_sites, range(0, len(site_starts) - 1, step))
@@ -110,6 +121,43 @@ def _restore(
 
 
 @kernel
+def _equalise(
+    dosages: Dosages, start: int, stop: int, typed: NDArray[np.int64], calls: Calls, homozygous: NDArray[np.bool_]
+) -> None:
+    """Give both haplotypes their mean dosage, or the one allele of a half call."""
+    for row in range(start, stop):
+        for sample in range(homozygous.shape[1]):
+            call = calls[typed[row], sample] if typed[row] >= 0 else NO_CALL
+            one, two = call & 3, call >> 2 & 3
+            p, q = int(dosages[row, 2 * sample]), int(dosages[row, 2 * sample + 1])
+            if homozygous[row, sample] and q != NO_HAPLOTYPE and max(one, two) == MISSING:
+                mean = CERTAIN * min(one, two) if min(one, two) < MISSING else round((p + q) / 2)
+                dosages[row, 2 * sample] = dosages[row, 2 * sample + 1] = mean
+
+
+@kernel
+def _call_homozygotes(
+    dosages: Dosages, site_starts: NDArray[np.int64], homozygous: NDArray[np.bool_], sums: Sums
+) -> None:
+    """Call the site's likeliest allele twice, unless an observed heterozygote has left the haplotypes unequal."""
+    for site in range(len(site_starts) - 1):
+        start, stop = site_starts[site], site_starts[site + 1]
+        for sample in range(homozygous.shape[1]):
+            is_equal, reference, best, best_row = homozygous[start, sample], CERTAIN, 0, -1
+            for row in range(start, stop):
+                p, q = dosages[row, 2 * sample] & _DOSAGE, dosages[row, 2 * sample + 1] & _DOSAGE
+                is_equal &= p == q and p != NO_HAPLOTYPE
+                reference -= p
+                if p > best:
+                    best, best_row = p, row
+            for row in range(start, stop if is_equal else start):
+                mark = CALLED if row == best_row and best > reference else 0
+                dosages[row, 2 * sample] = dosages[row, 2 * sample] & _DOSAGE | mark
+                dosages[row, 2 * sample + 1] = SAME_AS_FIRST
+                sums[row, PURE_LINES] += 1
+
+
+@kernel
 def _share_out(
     dosages: Dosages, site_starts: NDArray[np.int64], typed: NDArray[np.int64], calls: Calls, phased: bool
 ) -> None:
@@ -129,7 +177,7 @@ def _share_out(
             pair = dosages[start:stop, left : right + 1]
             ploidy = np.int64(pair[0, 0] != NO_HAPLOTYPE) + (pair[0, 1] != NO_HAPLOTYPE)
             for row in range(len(pair)):
-                call = calls[typed[start + row], sample] if typed[start + row] >= 0 else MISSING | MISSING << 2
+                call = calls[typed[start + row], sample] if typed[start + row] >= 0 else NO_CALL
                 is_free[row, 0], is_free[row, 1] = call & 3 == MISSING, call >> 2 & 3 == MISSING
                 if not phased and ploidy == 2 and is_free[row, 0] != is_free[row, 1]:
                     is_free[row, 0] = min(call & 3, call >> 2 & 3) == REF
@@ -224,7 +272,7 @@ def estimated_r2(sums: Sums, phased: bool) -> NDArray[np.float64]:
     """The variance of the dosages, over that of alleles that are known. NaN with one sample, or with no variation."""
     share = frequency(sums)
     spread = sums[:, SQUARES] / (2 * CERTAIN**2) - sums[:, HAPLOTYPES] * share**2
-    full_spread = sums[:, HAPLOTYPES if phased else SAMPLES] * share * (1 - share)
+    full_spread = (sums[:, HAPLOTYPES] if phased else sums[:, SAMPLES] + sums[:, PURE_LINES]) * share * (1 - share)
     return np.clip(ratio(spread, full_spread * (sums[:, SAMPLES] > 1)), 0, 1)
 
 

@@ -138,6 +138,6 @@ def test_inbred_lines_are_never_filled_as_heterozygous(seed):
     """So few lines give little to learn from, and no draw of the gaps may lead that astray."""
     first = POPULATION.take(samples=slice(60)).calls & 3
     calls = np.where(np.random.default_rng(seed).random(first.shape) < 0.3, np.uint8(NO_CALL), encode(first, first))
-    counts = np.rint(complete(calls, np.arange(400) / 1e3).reshape(400, -1, 2).sum(axis=2) / 100)
-    assert (counts == 1).mean() < 1e-3
-    assert (counts == 2 * first).mean() > 0.99
+    dosages = complete(calls, np.arange(400) / 1e3)
+    assert_array_equal(dosages[:, 0::2], dosages[:, 1::2])
+    assert ((dosages[:, 0::2] > 50) == first).mean() > 0.99

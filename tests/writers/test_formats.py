@@ -16,7 +16,7 @@ from genofill_core.writers.bcf import Bcf
 from genofill_core.writers.format import Part
 from genofill_core.writers.indexed import Header
 from genofill_core.writers.pgen import Pgen
-from genofill_core.writers.records import ALT_IN_PHASE, CALLED, Records
+from genofill_core.writers.records import ALT_IN_PHASE, CALLED, SAME_AS_FIRST, Records
 from genofill_core.writers.vcf import Vcf
 
 ALL_FIELDS = ("GT", "DS", "GP", "HDS")
@@ -31,6 +31,7 @@ def make_records(n_rows, n_samples, chromosome="1", start=1, spacing=700, seed=0
     odd = rng.random((n_rows, n_samples))
     pairs[odd < 0.1, 1] = NO_HAPLOTYPE
     pairs[odd < 0.02] = NO_HAPLOTYPE
+    pairs[(odd > 0.5) & (odd < 0.6), 1] = SAME_AS_FIRST
     pairs[odd > 0.95] = 0, ALT_IN_PHASE | CALLED
     pairs[odd > 0.98] = NO_DOSAGE
     position = start + np.cumsum(rng.integers(0, 2 * spacing, n_rows))
@@ -79,13 +80,14 @@ def write(format_, batches, folder):
 def slow_genotype(pair, phased, fields):
     """The text of one cell, with no table."""
     phased = phased or ALT_IN_PHASE | CALLED in pair
-    present = [byte for byte in pair if byte != NO_HAPLOTYPE]
+    present = [pair[0] if byte == SAME_AS_FIRST else byte for byte in pair if byte != NO_HAPLOTYPE]
     alleles = ["." if byte == NO_DOSAGE else "01"[byte >= CALLED] for byte in present]
     values = {"GT": ("|".join(alleles) if phased else "/".join(sorted(alleles))) or "."}
     if present and NO_DOSAGE not in present:
         shares = [min(byte % CALLED, 100) / 100 for byte in present]
         p, q = shares[0], shares[-1]
         chances = [(1 - p) * (1 - q), p * (1 - q) + q * (1 - p), p * q] if phased else [1 - p, p - q, q]
+        chances = [1 - p, 0, p] if SAME_AS_FIRST in pair else chances
         numbers = {
             "DS": [sum(shares)],
             "GP": chances if len(shares) == 2 else [1 - p, p],
@@ -158,7 +160,7 @@ def test_pgen_holds_dosages_with_haploids_doubled(tmp_path):
     records = make_records(50, 40)
     pgen, pvar, psam = write(Pgen(header_for([records]), [Sex.MALE] * 40), [records], tmp_path)
     pairs = records.cells.view(np.uint8).reshape(50, 40, 2) % CALLED
-    pairs = np.where(pairs == NO_HAPLOTYPE, pairs[..., :1], pairs)
+    pairs = np.where(np.isin(pairs, (NO_HAPLOTYPE, SAME_AS_FIRST)), pairs[..., :1], pairs)
     expected = np.where(np.isin(pairs[..., 0], (NO_DOSAGE, NO_HAPLOTYPE)), -9, np.minimum(pairs, 100).sum(axis=2) / 100)
     found = np.empty((50, 40), np.float32)
     pgenlib.PgenReader(bytes(pgen)).read_dosages_range(0, 50, found)
