@@ -36,6 +36,7 @@ from genofill_core.phasing.pure_lines import find_pure_lines, homozygous_sites
 
 _SLOTS, _BURN_IN_TURNS, _AVERAGED_TURNS = 64, 7, 4
 _HIDDEN_SHARE = 0.1
+_FEWEST_DONORS, _MOST_CALLS, _NOTABLE_SHARE = 3, 0.8, 0.1
 _SEARCH_SITES, _CELLS = 500_000, 200_000  # less than a panel gets, because a user is waiting
 
 
@@ -99,19 +100,40 @@ def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, NDArray[np.uint8]]:
             phaser.improve(_SLOTS)
         return phaser.best(), np.zeros((*calls.shape, 2), np.uint8)
 
-    sites, passes, network = _burn_in_and_learn(sites, phaser)
+    (_, donors), *other_tiers = donor_tiers(KNOWN_COUNT[phaser.calls[:, : len(calls)]] > 0)
+    sites, passes, network = _burn_in_and_learn(sites, phaser, donors)
     results = []
     for _ in range(_AVERAGED_TURNS):
         phaser.improve(_SLOTS)
-        results.append((_ordered(phaser), impute_scene(_scene(sites, phaser), passes, network)))
-        _refill(phaser, results[-1][1])
+        dosages = impute_scene(_scene(sites, phaser, donors), passes, network)
+        for rows, others in other_tiers:
+            dosages[rows] = impute_scene(_scene(sites, phaser, others), passes, network)[rows]
+        results.append((_ordered(phaser), dosages))
+        _refill(phaser, dosages)
     average = Average(range(len(calls)), np.arange(len(calls), dtype=np.int32), _ordered(phaser))
     for phasing, dosages in results:
         average.add(phasing, dosages)
     return phaser.best(), average.result().reshape(len(calls), -1, 2)[:, np.argsort(phaser.order)]
 
 
-def _burn_in_and_learn(sites: TypedSites, phaser: Phaser) -> tuple[TypedSites, Passes, Network]:
+def donor_tiers(called: NDArray[np.bool_]) -> list[tuple[NDArray[np.bool_], NDArray[np.int32]]]:
+    """Given (samples, sites), return sets of sites with the samples to copy from there; the set with most gaps first.
+
+    Where only the densely typed samples have calls, the others would copy each other's guesses.
+    """
+    by_sample, by_site = called.sum(axis=1), called.sum(axis=0)
+    gaps, left, tiers = len(called) - by_site, np.ones(len(by_site), bool), []
+    fewest = np.sort(by_sample)[-_FEWEST_DONORS:][0]
+    while (dense := by_sample > (fewest := fewest / 2)).mean() < 1 - _NOTABLE_SHARE and fewest >= 1:
+        own = left & (called[dense].sum(axis=0) >= _MOST_CALLS * by_site)
+        if gaps[own].sum() > _NOTABLE_SHARE * gaps.sum():
+            tiers.append((own, np.flatnonzero(dense).astype(np.int32)))
+            left = left & ~own
+    tiers.append((left, np.arange(len(called), dtype=np.int32)))
+    return sorted((tier for tier in tiers if tier[0].any()), key=lambda tier: -gaps[tier[0]].sum())
+
+
+def _burn_in_and_learn(sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]) -> tuple[TypedSites, Passes, Network]:
     """Work with a few calls hidden, because nothing may have seen a call that we learn from, then give them back."""
     observed, n_sites = phaser.calls, phaser.n_sites
     hidden = (np.random.default_rng(0).random(observed.shape, np.float32) < _HIDDEN_SHARE) & IS_COMPLETE[observed]
@@ -119,7 +141,7 @@ def _burn_in_and_learn(sites: TypedSites, phaser: Phaser) -> tuple[TypedSites, P
     for _ in range(_BURN_IN_TURNS):
         phaser.improve(_SLOTS, fill=True)
     sites = replace(sites, frequency=_frequency(phaser.calls[:, :n_sites].T))
-    practice, practised = _scene(sites, phaser), observed_in_order(phaser.calls, phaser.estimate)
+    practice, practised = _scene(sites, phaser, donors), observed_in_order(phaser.calls, phaser.estimate)
 
     phaser.observe(observed)
     phaser.improve(_SLOTS, fill=True)
@@ -145,7 +167,7 @@ def _ordered(phaser: Phaser) -> Calls:
     return np.ascontiguousarray(observed_in_order(phaser.calls, phaser.estimate)[:, : phaser.n_sites].T)
 
 
-def _scene(sites: TypedSites, phaser: Phaser) -> Scene:
+def _scene(sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]) -> Scene:
     """The cohort as targets, with its own estimate as the reference."""
     n_samples, n_sites = len(phaser.calls), phaser.n_sites
     samples = np.arange(n_samples, dtype=np.int32)
@@ -154,7 +176,7 @@ def _scene(sites: TypedSites, phaser: Phaser) -> Scene:
         missing=None,
         ploidy=np.where((PLOIDY[phaser.calls[:, :n_sites]] == 2).any(axis=1), 2, 1).astype(np.uint8),
         phased=True,
-        samples=samples,
+        samples=donors,
     )
     variants = pl.DataFrame({"cm": sites.cm, "frequency": sites.frequency})
     window = Window(core=range(n_sites), rows=np.arange(n_sites, dtype=np.int32), calls=_ordered(phaser))
