@@ -20,7 +20,7 @@ _IMPUTED = -1  # in the column "source"; other values index `Lines.observed`
 SCHEMA = pl.Schema(
     {
         **{"position": pl.Int32(), "id": pl.String(), "ref": pl.String(), "alt": pl.String()},
-        **{"END": pl.Int32(), "SVTYPE": pl.String()},
+        **{"END": pl.Int32(), "SVTYPE": pl.String(), "SVLEN": pl.Int32(), "filter": pl.String()},
         **dict.fromkeys(["TYPED", "IMPUTED", "TYPED_ONLY", "phased", "written"], pl.Boolean()),
         **dict.fromkeys(["AF", "MAF", "R2", "ER2", "HELD_OUT_R2", "panel_af"], pl.Float64()),
         "row": pl.Int32(),  # the panel's
@@ -80,7 +80,7 @@ def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured
 
 def conform(frame: pl.DataFrame) -> pl.DataFrame:
     """Give variants the columns of SCHEMA, with nulls for those that they lack."""
-    columns = frame.rename({"end": "END", "svtype": "SVTYPE"}).to_dict()
+    columns = frame.rename({"end": "END", "svtype": "SVTYPE", "svlen": "SVLEN"}, strict=False).to_dict()
     if columns["id"].str.contains(r"\s").any():  # a table's marker names may have spaces, which VCF forbids
         columns["id"] = columns["id"].str.replace_all(r"\s", "_")
     return pl.DataFrame(

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from genofill.imputation.workspace import Workspace
+from genofill.quality import Quality
 from genofill_core.errors import InputError
 from genofill_core.writers.bcf import Bcf
 from genofill_core.writers.format import Format, Part, Written
@@ -19,13 +20,16 @@ STEM = "imputed"
 version_of = cache(version)
 
 
-def formats_of(work: Workspace) -> dict[str, Format]:
+def formats_of(work: Workspace, notes: Sequence[tuple[str, str]] = ()) -> dict[str, Format]:
     """Return the job's formats by name. A choice that this upload can't have is refused."""
     options, cohort = work.job.options, work.cohort
     names = [chromosome.name for chromosome in cohort.chromosomes]
-    notes = [("source", f"genofill {version_of('genofill')}")]
     header = Header(
-        samples=cohort.samples, contigs=names, fields=tuple(dict.fromkeys(options.fields.split(","))), notes=notes
+        samples=cohort.samples,
+        contigs=names,
+        fields=tuple(dict.fromkeys(options.fields.split(","))),
+        filters=work.failed_filters,
+        notes=notes,
     )
     if options.output_format == "bcf":
         return {"bcf": Bcf(header)}
@@ -41,6 +45,18 @@ def formats_of(work: Workspace) -> dict[str, Format]:
     if cohort.table and options.output_format in ("table", "auto"):
         formats["table"] = Table(cohort.table, names)
     return formats
+
+
+def header_notes(quality: Quality) -> list[tuple[str, str]]:
+    """What made a result, so that the file says it even without quality.json."""
+    provenance = quality.provenance
+    models = dict.fromkeys(model.pin or model.architecture for model in quality.models)
+    return [
+        ("source", f"genofill {provenance.versions['genofill']}"),
+        ("genofill_panel", provenance.panel.name),
+        ("genofill_build", provenance.panel.build or provenance.options.get("build") or "unknown"),
+        ("genofill_models", ",".join(models)),
+    ]
 
 
 def join_parts(work: Workspace, format_: Format, parts: Sequence[Part], folder: Path) -> list[Written]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from genofill.imputation.outputs import formats_of, join_parts
+from genofill.imputation.outputs import formats_of, header_notes, join_parts
 from genofill.imputation.parts import SITES, Done
 from genofill.imputation.tables import (
     EXCLUDED_FILE,
@@ -26,7 +26,7 @@ def write_result(work: Workspace, quality: Quality, done: Sequence[Done] = ()) -
     """With no regions, write QC's findings alone. No file gets its name until all are written."""
     out_dir = work.job.out_dir
     with draft_folder(out_dir) as draft:
-        written = _write_regions(work, done, draft) if done else [_write_checked_sites(work, draft)]
+        written = _write_regions(work, quality, done, draft) if done else [_write_checked_sites(work, draft)]
         written.append(write_file(draft / SAMPLES_FILE, [samples_table(quality.samples)]))
         written.append(write_file(draft / EXCLUDED_FILE, chunks_of([work.prepared / EXCLUDED_FILE])))
         quality.files = [FileRecord(**file._asdict()) for file in written]
@@ -37,9 +37,9 @@ def write_result(work: Workspace, quality: Quality, done: Sequence[Done] = ()) -
             (draft / name).replace(out_dir / name)
 
 
-def _write_regions(work: Workspace, done: Sequence[Done], folder: Path) -> list[Written]:
+def _write_regions(work: Workspace, quality: Quality, done: Sequence[Done], folder: Path) -> list[Written]:
     written = []
-    for kind, format_ in formats_of(work).items():
+    for kind, format_ in formats_of(work, header_notes(quality)).items():
         written += join_parts(work, format_, [one.part(kind) for one in done], folder)
     sites = chain([SITES_HEADER], chunks_of(one.part(SITES).path for one in done), [bgzf.EOF_BLOCK])
     return [*written, write_file(folder / SITES_FILE, sites)]

@@ -63,6 +63,13 @@ class Workspace:
         return pl.read_ipc((self.prepared / SITE_CHECKS_FILE).read_bytes())
 
     @cached_property
+    def failed_filters(self) -> list[str]:
+        """The names in the FILTER column of the sites that pass through."""
+        columns = (one.passed.variants.get_column("filter", default=pl.Series()) for one in self.cohort.chromosomes)
+        texts = {text for column in columns for text in column.drop_nulls().unique()}
+        return sorted({name for text in texts for name in text.split(";")} - {"PASS"})
+
+    @cached_property
     def is_pure(self) -> NDArray[np.bool_]:
         return np.isin(np.arange(len(self.cohort.samples)), self.plan.pure_lines)
 

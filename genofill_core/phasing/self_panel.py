@@ -133,7 +133,9 @@ def donor_tiers(called: NDArray[np.bool_]) -> list[tuple[NDArray[np.bool_], NDAr
     return sorted((tier for tier in tiers if tier[0].any()), key=lambda tier: -gaps[tier[0]].sum())
 
 
-def _burn_in_and_learn(sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]) -> tuple[TypedSites, Passes, Network]:
+def _burn_in_and_learn(
+    sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]
+) -> tuple[TypedSites, Passes, Network]:
     """Work with a few calls hidden, because nothing may have seen a call that we learn from, then give them back."""
     observed, n_sites = phaser.calls, phaser.n_sites
     hidden = (np.random.default_rng(0).random(observed.shape, np.float32) < _HIDDEN_SHARE) & IS_COMPLETE[observed]

@@ -19,7 +19,6 @@ from genofill_core.writers.records import INFO_TAGS, PRECISION, Records, Tag, ce
 
 _INT8, _INT32, _FLOAT, _CHARACTER = 1, 3, 5, 7
 _MISSING_FLOAT, _END_OF_FLOATS, _END_OF_INT8S = 0x7F800001, 0x7F800002, 0x81
-_PASS = bytes([1 << 4 | _INT8, 0])
 _RECORD_HEAD = struct.Struct("<IIiiiIHHI")
 
 
@@ -31,21 +30,28 @@ class Bcf:
         fields, n_samples = self.header.fields, len(self.header.samples)
         tables = _tables(fields)
         widths = tables.lengths[: len(fields), 0].tolist()
-        # Tags are numbered in the header's order, from PASS at 0.
+        numbers = self.header.dictionary()
         keys = [
-            _key(1 + len(INFO_TAGS) + number) + bytes([width // 4 << 4 | _FLOAT if number else width << 4 | _INT8])
-            for number, width in enumerate(widths)
+            _integers(numbers[name]) + bytes([width << 4 | _INT8 if name == "GT" else width // 4 << 4 | _FLOAT])
+            for name, width in zip(fields, widths, strict=True)
         ]
         genotype_bytes = sum(map(len, keys)) + n_samples * sum(widths)
         contig, shape = self.header.contigs.index(records.chromosome), len(fields) << 24 | n_samples
         start, end = records.spans()
-        infos = [_info(1 + number, tag, records.variants[tag.name]) for number, tag in enumerate(INFO_TAGS)]
+        infos = [_info(numbers[tag.name], tag, records.column(tag.name)) for tag in INFO_TAGS]
+        failed = records.column("filter").to_list()
+        filters = {text: _integers(*(numbers[name] for name in (text or "PASS").split(";"))) for text in set(failed)}
         heads: list[bytes] = []
-        for place, length, name, ref, alt, *info in zip(
-            start.tolist(), (end - start).tolist(), *records.variants.select("id", "ref", "alt"), *infos, strict=True
+        for place, length, name, ref, alt, text, *info in zip(
+            start.tolist(),
+            (end - start).tolist(),
+            *records.variants.select("id", "ref", "alt"),
+            failed,
+            *infos,
+            strict=True,
         ):
             alleles = [ref] if alt in (None, ".") else [ref, alt]
-            site = b"".join([_string(name or ""), *map(_string, alleles), _PASS, *info])
+            site = b"".join([_string(name or ""), *map(_string, alleles), filters[text], *info])
             counts = len(info) - info.count(b""), len(alleles), shape
             sizes = _RECORD_HEAD.size - 8 + len(site), genotype_bytes
             heads += (
@@ -62,24 +68,23 @@ class Bcf:
         return join_indexed(folder / f"{stem}.bcf", head, self.header.contigs, parts, is_text=False)
 
 
-def _key(number: int) -> bytes:
-    return bytes([1 << 4 | _INT8, number])
+def _typed(count: int, kind: int) -> bytes:
+    return bytes([count << 4 | kind]) if count < 15 else bytes([15 << 4 | kind]) + _integers(count)
 
 
-def _integer(value: int) -> bytes:
-    return struct.pack("<Bi", 1 << 4 | _INT32, value)
+def _integers(*values: int) -> bytes:
+    kind, code = (_INT8, "b") if all(0 <= value < 128 for value in values) else (_INT32, "i")
+    return _typed(len(values), kind) + struct.pack(f"<{len(values)}{code}", *values)
 
 
 def _string(text: str) -> bytes:
     data = text.encode()
-    if len(data) < 15:
-        return bytes([len(data) << 4 | _CHARACTER]) + data
-    return bytes([15 << 4 | _CHARACTER]) + _integer(len(data)) + data
+    return _typed(len(data), _CHARACTER) + data
 
 
 def _info(number: int, tag: Tag, column: pl.Series) -> list[bytes]:
     """Return the tag's bytes in each record, which are empty where it is left out."""
-    key = _key(number)
+    key = _integers(number)
     if tag.type == "Flag":
         return [key + b"\0" if value else b"" for value in column.to_list()]
     if tag.type == "Float":
@@ -87,7 +92,7 @@ def _info(number: int, tag: Tag, column: pl.Series) -> list[bytes]:
         missing = key + struct.pack("<I", _MISSING_FLOAT) if tag.always else b""
         return [missing if value is None else key + struct.pack("<f", value) for value in column.to_list()]
     return [
-        b"" if value is None else key + (_integer(value) if tag.type == "Integer" else _string(value))
+        b"" if value is None else key + (_integers(value) if tag.type == "Integer" else _string(value))
         for value in column.to_list()
     ]
 

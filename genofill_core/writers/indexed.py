@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 
@@ -20,17 +21,24 @@ class Header:
     samples: Sequence[str]
     contigs: Sequence[str]
     fields: tuple[str, ...]  # names from FORMAT_TAGS, GT first
-    notes: Sequence[tuple[str, str]] = ()  # ##key=value
+    filters: Sequence[str] = ()  # those that some record failed
+    notes: Sequence[tuple[str, str]] = ()  # ##key=value, where the value is any text
 
     @property
     def format_tags(self) -> list[Tag]:
         return [tag for name in self.fields for tag in FORMAT_TAGS if tag.name == name]
 
+    def dictionary(self) -> dict[str, int]:
+        """BCF numbers the names of filters and tags together, in the order of their first lines."""
+        names = dict.fromkeys(["PASS", *self.filters, *(tag.name for tag in INFO_TAGS), *self.fields])
+        return {name: number for number, name in enumerate(names)}
+
     def site_lines(self) -> list[str]:
         return [
             "##fileformat=VCFv4.2",
             '##FILTER=<ID=PASS,Description="All filters passed">',
-            *(f"##{key}={' '.join(value.split())}" for key, value in self.notes),
+            *(f'##FILTER=<ID={name},Description="As in the upload">' for name in self.filters),
+            *(f"##{key}={quote(value, safe=' ,:/()+')}" for key, value in self.notes),
             *(f"##contig=<ID={name}>" for name in self.contigs),
             *(_declare("INFO", tag) for tag in INFO_TAGS),
         ]

@@ -52,6 +52,7 @@ INFO_TAGS = (
     Tag("HELD_OUT_R2", "1", "Float", "The model's r squared at this site on held-out reference samples"),
     Tag("END", "1", "Integer", "Last position of the variant"),
     Tag("SVTYPE", "1", "String", "Type of structural variant"),
+    Tag("SVLEN", ".", "Integer", "Length of the structural variant"),
 )
 FORMAT_TAGS = (
     Tag("GT", "1", "String", "Most probable genotype"),
@@ -66,8 +67,8 @@ class Records:
     """Consecutive rows of one chromosome."""
 
     chromosome: str
-    # position, id, ref, alt, a column for each of INFO_TAGS, and "phased". In a row that is not phased, a diploid
-    # cell's two dosages are the chances of at least one ALT and of two.
+    # position, id, ref, alt, "phased", and any of "filter" (null for PASS) and INFO_TAGS. In a row that is not
+    # phased, a diploid cell's two dosages are the chances of at least one ALT and of two.
     variants: pl.DataFrame
     cells: Cells
 
@@ -75,10 +76,16 @@ class Records:
         if len(self.cells) != len(self.variants) or self.cells.dtype != np.uint16:
             raise ValueError(f"got {self.cells.dtype} {self.cells.shape} for {len(self.variants)} variants")
 
+    def column(self, name: str) -> pl.Series:
+        return self.variants.get_column(name, default=pl.Series(name, dtype=pl.Int32).clear(len(self.cells)))
+
     def spans(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return the 0-based, half-open interval of each record, as htslib reckons it."""
         start = self.variants["position"].to_numpy().astype(np.int64) - 1
-        end = self.variants["END"].fill_null(0).to_numpy()
+        end = self.column("END").fill_null(0).to_numpy()
+        if (length := self.column("SVLEN")).is_not_null().any():
+            covers = self.variants["alt"].str.contains("^<(DEL|DUP|INV|CNV)").fill_null(False).to_numpy()
+            end = np.where(covers & (end == 0), start + 1 + length.abs().fill_null(0).to_numpy(), end)
         return start, np.where(end > start, end, start + self.variants["ref"].str.len_bytes().to_numpy())
 
 

@@ -33,19 +33,20 @@ class Vcf:
 
 def site_text(records: Records, *more: str) -> bytes:
     """Return a line of the eight fixed columns for each record, and then `more`."""
-    columns = [pl.lit(records.chromosome), *map(pl.col, ["position", "id", "ref", "alt"]), pl.lit("."), pl.lit("PASS")]
-    present = [tag for tag in INFO_TAGS if tag.always or records.variants[tag.name].null_count() < len(records.cells)]
-    columns += [pl.concat_str(map(_info, present), separator=";", ignore_nulls=True), *map(pl.lit, more)]
+    columns = [pl.lit(records.chromosome), *map(pl.col, ["position", "id", "ref", "alt"]), pl.lit(".")]
+    columns.append(pl.lit(records.column("filter")).cast(pl.String).fill_null("PASS"))
+    infos = [_info(tag, own) for tag in INFO_TAGS if (own := records.column(tag.name)).count() or tag.always]
+    columns += [pl.concat_str(infos, separator=";", ignore_nulls=True), *map(pl.lit, more)]
     text = BytesIO()
     lines = records.variants.select(column.alias(str(number)) for number, column in enumerate(columns))
     lines.write_csv(text, include_header=False, separator="\t", null_value=".", quote_style="never")
     return text.getvalue()
 
 
-def _info(tag: Tag) -> pl.Expr:
+def _info(tag: Tag, column: pl.Series) -> pl.Expr:
     if tag.type == "Flag":
-        return pl.when(pl.col(tag.name)).then(pl.lit(tag.name))
-    value = pl.col(tag.name).cast(pl.String)
+        return pl.when(pl.lit(column)).then(pl.lit(tag.name))
+    value = pl.lit(column).cast(pl.String)
     return f"{tag.name}=" + (value.fill_null(".") if tag.always else value)
 
 

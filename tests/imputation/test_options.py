@@ -70,6 +70,17 @@ def test_pinned_models_repeat_a_result(lab, plain):
     assert "pinned" in result.quality.models[0].why
 
 
+@pytest.mark.parametrize("name", ["imputed.vcf.gz", "imputed.bcf"])
+def test_the_header_names_what_made_the_result(lab, plain, name):
+    result = lab.run(ARRAY, output_format=name.split(".")[1])
+    assert {
+        f"##source=genofill {plain.quality.provenance.versions['genofill']}",
+        "##genofill_panel=sim",
+        "##genofill_build=GRCh37",
+        f"##genofill_models={plain.quality.models[0].pin}",
+    } <= set(cyvcf2.VCF(str(result.folder / name)).raw_header.splitlines())
+
+
 def test_bcf_by_chromosome(lab, plain):
     result = lab.run(ARRAY, X_ARRAY, output_format="bcf", split_chromosomes=True)
     assert names_in(result.folder) - SUMMARIES == {f"imputed.{c}.bcf{end}" for c in "1X" for end in ("", ".csi")}

@@ -1,6 +1,8 @@
 import gzip
 import hashlib
 import subprocess
+from dataclasses import replace
+from urllib.parse import unquote
 
 import numpy as np
 import pgenlib
@@ -20,6 +22,7 @@ from genofill_core.writers.records import ALT_IN_PHASE, CALLED, SAME_AS_FIRST, R
 from genofill_core.writers.vcf import Vcf
 
 ALL_FIELDS = ("GT", "DS", "GP", "HDS")
+FILTERS = ["LowQual", "DS", "AF", *(f"q{number}" for number in range(150))]  # two share their names with tags
 
 
 def make_records(n_rows, n_samples, chromosome="1", start=1, spacing=700, seed=0):
@@ -53,6 +56,8 @@ def make_records(n_rows, n_samples, chromosome="1", start=1, spacing=700, seed=0
             "HELD_OUT_R2": pl.Series([None] * n_rows, dtype=pl.Float64),
             "END": pl.Series(position + rng.integers(1, 300 * spacing, n_rows)).set(pl.Series(~is_long), None),
             "SVTYPE": ["DEL" if long else None for long in is_long],
+            "SVLEN": pl.Series(-rng.integers(1, 300, n_rows)).set(pl.Series(~is_long), None),
+            "filter": [";".join(FILTERS[row % 150 :][: row % 20]) or None for row in range(n_rows)],
             "phased": phased,
         }
     )
@@ -61,7 +66,8 @@ def make_records(n_rows, n_samples, chromosome="1", start=1, spacing=700, seed=0
 
 def header_for(batches, fields=ALL_FIELDS):
     samples = [f"S{sample}" for sample in range(batches[0].cells.shape[1])]
-    return Header(samples=samples, contigs=["empty", *dict.fromkeys(one.chromosome for one in batches)], fields=fields)
+    contigs = ["empty", *dict.fromkeys(one.chromosome for one in batches)]
+    return Header(samples=samples, contigs=contigs, fields=fields, filters=FILTERS)
 
 
 def write(format_, batches, folder):
@@ -105,6 +111,7 @@ def test_vcf_text_matches_its_slow_twin(fields, tmp_path):
     pairs = records.cells.view(np.uint8).reshape(60, 50, 2).tolist()
     for line, site, row in zip(lines, records.variants.to_dicts(), pairs, strict=True):
         assert line[:5] == ["1", str(site["position"]), site["id"] or ".", site["ref"], site["alt"]]
+        assert line[6] == (site["filter"] or "PASS")
         info = dict(item.partition("=")[::2] for item in line[7].split(";"))
         assert set(info) == {
             "R2",
@@ -115,7 +122,7 @@ def test_vcf_text_matches_its_slow_twin(fields, tmp_path):
 
 
 def test_bcf_holds_what_vcf_does(tmp_path):
-    batches = [make_records(80, 30), make_records(80, 30, "X", seed=1)]
+    batches = [make_records(140, 30), make_records(20, 30, "X", seed=1)]
     texts = []
     for kind in (Vcf, Bcf):
         path, _ = write(kind(header_for(batches)), batches, tmp_path)
@@ -147,6 +154,16 @@ def test_the_index_finds_exactly_the_overlapping_records(kind, start, n_samples,
             assert found == [span for span in spans if span[0] == chromosome and span[1] < high and span[2] > low]
     counted = subprocess.run(["bcftools", "index", "-n", path], capture_output=True, text=True, check=True)
     assert int(counted.stdout) == 3 * n_rows
+
+
+@pytest.mark.parametrize("kind", [Vcf, Bcf])
+def test_a_note_in_the_header_stays_one_line_of_text(kind, tmp_path):
+    text = '<ID=x,"é">\n#CHROM\t\0'
+    records = make_records(3, 2)
+    path, _ = write(kind(replace(header_for([records]), notes=[("build", text)])), [records], tmp_path)
+    with pysam.VariantFile(path) as file:
+        assert [unquote(line.value) for line in file.header.records if line.key == "build"] == [text]
+        assert len(list(file)) == 3
 
 
 def test_an_index_of_nothing_is_valid(tmp_path):
