@@ -69,10 +69,10 @@ def test_models_join_a_panel_with_the_same_reference_and_no_other(stocked, tmp_p
     for _ in range(2):
         assert len(ids(import_panel(same.path.parent, path))) == 1
     other = build_panel(tmp_path / "other", simulate(n_samples=120, n_sites=400, seed=1))
-    add_bundle(other, "mosaic", range(400), (0, 0.5), 0.1)
+    own = add_bundle(other, "mosaic", range(400), (0, 0.5), 0.1)
     with pytest.raises(InputError, match="another reference"):
         import_panel(other.path.parent, path)
-    assert not ids(other)
+    assert ids(other) == {own.id}
 
 
 @pytest.mark.parametrize("ending", ["alt.bits", "variants.arrow", "scores.safetensors", "manifest.json", "weights"])
