@@ -44,7 +44,7 @@ def main(panel: Path, upload: Path, deployment: str, repeats: int) -> None:
 def _run(server: Server, panel: str, upload: Path) -> tuple[float, str, int]:
     """Return the time, a digest of the result's records, and how many workers took part."""
     started = time.perf_counter()
-    job_id = server.submit(upload, panel=panel)
+    job_id = server.submit(upload, user="admin", panel=panel)
     server.wait(job_id)
     seconds = time.perf_counter() - started
     digest, workers = hashlib.sha256(), {worker for *_, worker in starts(server, job_id)}
@@ -53,7 +53,7 @@ def _run(server: Server, panel: str, upload: Path) -> tuple[float, str, int]:
         for line in lines:
             if not line.startswith(b"##"):  # the header holds the date
                 digest.update(line)
-    server.client().delete(f"/api/v1/jobs/{job_id}")
+    server.client("admin").delete(f"/api/v1/jobs/{job_id}")
     return seconds, digest.hexdigest(), len(workers)
 
 

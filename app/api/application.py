@@ -13,6 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from app import web
 from app.api.context import API, Context
 from app.api.gate import Gate
+from app.api.method_override import MethodOverride
 from app.api.observer import Observer
 from app.api.problems import DOCUMENTED, handle_errors
 from app.api.routes import account, admin, health, jobs, panels, results, submissions, uploads
@@ -40,6 +41,7 @@ def create_app(store: Store) -> FastAPI:
     handle_errors(app)
     app.add_middleware(Gate, store=store)
     app.add_middleware(Observer)
+    app.add_middleware(MethodOverride)
     # The limit is not the app's, where it would turn the gate's 401 for a large upload into a 413.
     for module in (submissions, jobs, results, uploads, panels, account, admin):
         app.include_router(module.router, prefix=API, responses=DOCUMENTED, max_body_size=MAX_JSON_BYTES)

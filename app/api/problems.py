@@ -1,7 +1,7 @@
 """Turns errors into replies. Each is {"detail": one sentence}."""
 
 import errno
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import structlog
@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
+from app.api.invalid import describe_invalid
 from app.api.schemas import Problem
 from genofill_core.errors import InputError
 from jobs_store.errors import Conflict, DiskLow, NotFound, TooLarge, TooManyAttempts
@@ -27,11 +28,6 @@ log = structlog.get_logger()
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
-
-
-def describe_invalid(errors: Iterable[Mapping[str, Any]]) -> str:
-    """Name the fields but never their values, which may be passwords."""
-    return " ".join(f"{error['loc'][-1] if error['loc'] else 'The request'}: {error['msg']}." for error in errors)
 
 
 async def explain(request: Request, error: Exception) -> JSONResponse:
