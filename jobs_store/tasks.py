@@ -24,6 +24,7 @@ _NEXT = (
     select(
         *tasks.c["id", "job_id", "kind", "name", "stage", "step", "queue", "crashes"],
         *jobs.c["user_id", "options", "inputs", "visible_panels", "work_folder"],
+        *users.c["disabled", "role"],
     )
     .select_from(tasks.join(jobs).join(users))
     .where(

@@ -10,12 +10,13 @@ from sqlalchemy.exc import OperationalError
 from genofill.spec import ImputeJob, ImputeOptions, InputFile
 from genofill.training.spec import TrainJob, TrainOptions
 from genofill_core.progress import Progress
-from jobs_store import jobs, tasks
+from jobs_store import jobs, panel_access, tasks
 from jobs_store.settings import GB
 from jobs_store.store import Store
-from jobs_store.vocabulary import JobState, TaskKind
+from jobs_store.vocabulary import JobState, Role, TaskKind
 from worker.child import Child, ChildDied
 from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
+from worker.training_clock import TrainingClock
 
 HEARTBEAT_SECONDS = 0.5
 
@@ -26,24 +27,40 @@ class Attempt:
     def __init__(self, store: Store, lease: tasks.Lease) -> None:
         self._store, self._lease, self._task = store, lease, lease.task
         self._progress = Progress(lease.task.stage)
-        self._fraction = 0.0
+        self._fraction, self._training = 0.0, TrainingClock(time.monotonic())
         self._lines: list[str] = []
         self._work_folder: str = lease.task.work_folder or f"work-{lease.token}"
         self._outcome: Outcome | ChildDied | None = None
 
     def run(self, child: Child, must_stop: Callable[[], bool]) -> None:
         """Return when there is something to `record`. The child is then free."""
+        if refusal := self._refusal():
+            self._outcome = Outcome(error=refusal)
+            return
         child.send(self._order())
         try:
             self._outcome = self._watch(child, must_stop)
         except ChildDied as death:
             self._outcome = death
-            log.warning("task crashed", job_id=self._task.job_id, task=self._task.name, cause=str(death))
         finally:
             if not isinstance(self._outcome, Outcome) or self._outcome.trace:
                 child.stop()
-        if isinstance(self._outcome, Outcome) and self._outcome.trace:
-            log.error("task failed", job_id=self._task.job_id, task=self._task.name, trace=self._outcome.trace)
+
+    def _refusal(self) -> str | None:
+        """What its owner may do can change while a job waits."""
+        task, panel = self._task, self._task.options["panel"]
+        if task.kind in (TaskKind.PREPARE, TaskKind.TRAIN) and task.disabled:
+            return "The job did not start, because its owner's account was disabled."
+        if task.kind == TaskKind.TRAIN and task.role != Role.ADMIN:
+            return "The training did not start, because its owner is no longer an admin."
+        if task.kind == TaskKind.PREPARE:
+            with self._store.read() as db:
+                if not panel_access.may_use(self._store, db, task.user_id, panel):
+                    return (
+                        f"The job did not start, because panel {panel} is no longer there or no longer shared with "
+                        "you. Ask an admin, or run the job again with another panel."
+                    )
+        return None
 
     def _order(self) -> Order:
         task, files = self._task, self._store.files
@@ -86,7 +103,9 @@ class Attempt:
 
     def _note(self, progress: Progress) -> None:
         self._progress = progress
-        if progress.total:
+        if self._task.kind == TaskKind.TRAIN:
+            self._fraction = min(0.99, max(self._fraction, self._training.fraction(progress, time.monotonic())))
+        elif progress.total:
             self._fraction = min(1, max(self._fraction, progress.done / progress.total))
         if progress.message:
             self._lines.append(progress.message)
@@ -117,17 +136,22 @@ class Attempt:
         self._store.files.remove_folders(self._task.job_id, mine)
 
     def record(self, db: Connection) -> None:
+        """A fault is logged only if the lease holds: cancelling a job takes its files from under its task."""
         outcome, job_id = self._outcome, self._task.job_id
         if outcome is None:
             tasks.hand_back(db, self._lease)
         elif isinstance(outcome, ChildDied):
             tasks.crashed(db, self._lease, str(outcome))
+            log.warning("task crashed", job_id=job_id, task=self._task.name, cause=str(outcome))
         else:
             tasks.complete(db, self._lease)
+            if outcome.trace:
+                log.error("task failed", job_id=job_id, task=self._task.name, trace=outcome.trace)
             jobs.log(db, job_id, self._lines)
             if self.ends_job:
-                jobs.end(
-                    db, job_id, JobState.FAILED if self.failed else JobState.SUCCEEDED, outcome.error, outcome.result
-                )
+                state = JobState.FAILED if self.failed else JobState.SUCCEEDED
+                jobs.end(db, job_id, state, outcome.error, outcome.result, outcome.question)
+                if self._task.kind == TaskKind.TRAIN and not self.failed:
+                    panel_access.share_trained(self._store, db, job_id)
             elif self._task.kind == TaskKind.PREPARE:
                 tasks.plan(db, job_id, self._work_folder, outcome.steps)

@@ -14,8 +14,9 @@ from genofill.imputation import steps
 from genofill.spec import ImputeJob
 from genofill.training import train
 from genofill.training.spec import TrainJob
-from genofill_core.errors import InputError
+from genofill_core.errors import AmbiguousInput, InputError
 from genofill_core.progress import Progress, Report
+from jobs_store.jobs import NO_RESULT, Result
 from jobs_store.storage import flush
 from jobs_store.vocabulary import TaskKind
 from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
@@ -53,11 +54,18 @@ def _attempt(order: Order, report: Report) -> Outcome:
             return _train(order.job, report)
         return _impute(order, order.job, report)
     except InputError as error:
-        return Outcome(error=str(error))
+        return _refused(error)
     except Exception as error:
         traceback.print_exc()  # seen only at the debug level, because a message may quote genotypes
         trace = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
         return Outcome(error=_explain(error), trace=trace)
+
+
+def _refused(error: InputError, findings: Result = NO_RESULT) -> Outcome:
+    question = None
+    if isinstance(error, AmbiguousInput):
+        question = {"text": error.question, "choices": [choice._asdict() for choice in error.choices]}
+    return Outcome(error=str(error), question=question, result=findings)
 
 
 def _train(job: TrainJob, report: Report) -> Outcome:
@@ -80,7 +88,7 @@ def _impute(order: Order, job: ImputeJob, report: Report) -> Outcome:
     try:
         planned = steps.prepare(job, report)
     except InputError as error:
-        return Outcome(error=str(error), result=collect(job.out_dir))
+        return _refused(error, collect(job.out_dir))
     _flush_new(job.work_dir, set())
     return Outcome(steps=planned)
 

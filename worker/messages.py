@@ -1,6 +1,7 @@
 """What a worker and its child process say to each other, besides `Progress`."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from genofill.spec import ImputeJob, Step
 from genofill.training.spec import TrainJob
@@ -25,4 +26,5 @@ class Outcome:
     steps: list[Step] = field(default_factory=list)
     result: Result = NO_RESULT
     error: str | None = None  # for the job's owner
+    question: dict[str, Any] | None = None  # whose answer would resolve the error
     trace: str | None = None  # for the admin, if the input was not to blame; the child is then replaced

@@ -1,5 +1,6 @@
 """`genofill serve`."""
 
+import shlex
 import signal
 import sys
 from contextlib import nullcontext
@@ -8,6 +9,7 @@ from pathlib import Path
 import click
 
 from app.cli.options import data_dir_option
+from jobs_store.vocabulary import Role
 
 
 @click.command()
@@ -19,6 +21,7 @@ def command(data_dir: Path, host: str, port: int, with_worker: bool) -> None:
     """Start the API, the web pages and a worker."""
     from app.api.embedded_worker import embedded_worker
     from app.api.server import Server, listen
+    from jobs_store import users
     from jobs_store.credentials import create_first_admin
     from jobs_store.store import open_store
 
@@ -33,5 +36,12 @@ def command(data_dir: Path, host: str, port: int, with_worker: bool) -> None:
             name, token, link = admin
             click.echo(f"Made the user {name!r}. These two secrets are shown only once.")
             click.echo(f"  Set a password: {link}\n  Admin token:    {token}")
+        else:
+            with store.read() as db:
+                admins = [user for user in users.everyone(db) if user.role == Role.ADMIN and not user.disabled]
+            if not any(user.has_password for user in admins):
+                link = ["genofill", "token", "link", admins[0].name if admins else "NAME", "--admin", "--url", url]
+                click.echo("No admin has set a password yet. This prints a new link that sets one:")
+                click.echo(f"  {shlex.join([*link, '--data-dir', str(data_dir)])}")
         click.echo(f"Serving {data_dir} at {url}")
         server.run([listener])
