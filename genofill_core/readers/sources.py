@@ -1,27 +1,40 @@
-"""From the files that were sent to streams of their plain content: zip, gzip, and damage to either."""
+"""From a file that was sent to a stream of its plain content: compression, and damage to it."""
 
+import bz2
 import io
-import shutil
-import zipfile
+import lzma
+import re
+import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 from uuid import uuid4
 
-import zstandard
 from isal import igzip, isal_zlib
 
 from genofill_core.errors import InputError
 from genofill_core.readers import limits
 
-_GZIP, _ZSTD, _ZIPS = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", (b"PK\x03\x04", b"PK\x05\x06")
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_GZIP = b"\x1f\x8b"
+_OPENERS: dict[bytes, Callable[..., Any]] = {  # by a pattern for the first bytes
+    _GZIP: igzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+    rb"\(\xb5/\xfd|[P-_]\*M\x18": zstd.open,
+}
+_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst")
 _BGZF_FIELD = b"BC\x02\x00"
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
-_DAMAGE = (igzip.BadGzipFile, isal_zlib.error, zlib.error, zipfile.BadZipFile, zstandard.ZstdError)
+_DAMAGE = (OSError, isal_zlib.error, zlib.error, lzma.LZMAError, zstd.ZstdError)
 _BLANK = ' \t,;|"\n\xa0'  # a spreadsheet pads an empty row with separators
 _HEAD_BYTES = 1 << 14
 COPY_AGAIN = "Copy or export it again, and send the whole file."
@@ -37,21 +50,27 @@ class Source:
     def plain_name(self) -> PurePosixPath:
         """Its name without the suffix of its compression."""
         name = PurePosixPath(self.name.replace("\\", "/"))
-        return name.with_suffix("") if name.suffix.lower() in (".gz", ".bgz", ".zst") else name
+        return name.with_suffix("") if name.suffix.lower() in _SUFFIXES else name
+
+    @property
+    def suffix(self) -> str:
+        return self.plain_name.suffix.lower()
+
+    @property
+    def stem(self) -> str:
+        """What the files of one set have in common: their folder, and their name up to the suffix."""
+        return str(self.plain_name.parent / self.plain_name.stem)
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        with ExitStack() as stack, _explaining_damage(self.name):
+        with ExitStack() as stack:
             stream: BinaryIO = stack.enter_context(self.path.open("rb"))
+            stack.enter_context(explaining_damage(self.name))
             layers = self.layers
-            # A cut zstd stream ends without an error, so it is taken only where PLINK's own count would show the cut.
-            if _peek(stream, 4) == _ZSTD and self.plain_name.suffix.lower() in (".pvar", ".bim"):
-                unpacked = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
-                stream = stack.enter_context(io.BufferedReader(cast(io.RawIOBase, unpacked)))
-            while _peek(stream, 2) == _GZIP:
+            while opener := _opener(stream):
                 layers += 1
                 limits.NESTING.check(layers, self.name)
-                stream = stack.enter_context(cast(BinaryIO, igzip.IGzipFile(mode="rb", fileobj=stream)))  # type: ignore[no-untyped-call]
+                stream = stack.enter_context(opener(stream, "rb"))
             yield stream
 
     def head(self) -> bytes:
@@ -78,7 +97,7 @@ class Source:
     def unpacked_path(self, scratch: Path) -> Path:
         """For libraries that read only plain files."""
         with self.path.open("rb") as file:
-            if _peek(file, 2) != _GZIP:
+            if not _opener(file):
                 return self.path
         path = new_path(scratch)
         with self.open() as stream, path.open("wb") as copy:
@@ -87,12 +106,16 @@ class Source:
                 limits.SIZE.check(copy.tell(), self.name)
         return path
 
+    def is_bgzf(self) -> bool:
+        with self.path.open("rb") as file:
+            start = file.read(16)
+        return start.startswith(_GZIP) and start.endswith(_BGZF_FIELD)
+
     def require_bgzf_end(self) -> None:
         """Cut between two blocks, a bgzipped file is still valid gzip. Only its end marker tells."""
         with self.path.open("rb") as file:
-            start = file.read(16)
             file.seek(max(0, self.path.stat().st_size - len(_BGZF_END)))
-            if start.startswith(_GZIP) and start.endswith(_BGZF_FIELD) and file.read() != _BGZF_END:
+            if self.is_bgzf() and file.read() != _BGZF_END:
                 raise InputError(f"{self.name} is truncated: it lacks the marker that ends a bgzip file. {COPY_AGAIN}")
 
 
@@ -100,75 +123,20 @@ def new_path(scratch: Path) -> Path:
     return scratch / uuid4().hex
 
 
-def unpack(files: Sequence[tuple[Path, str]], scratch: Path) -> list[Source]:
-    """Replace each zip by the files in it."""
-    pending = [Source(path, name) for path, name in reversed(files)]
-    sources = []
-    count = size = 0
-    while pending:
-        source = pending.pop()
-        if not source.path.is_file():
-            raise InputError(f"{source.name} is not a file. Check its path.")
-        if not source.layers:
-            count, size = count + 1, size + source.path.stat().st_size
-            limits.FILES.check(count, source.name)
-            limits.SIZE.check(size, source.name)
-        source.require_bgzf_end()
-        if not source.head().startswith(_ZIPS):
-            sources.append(source)
-            continue
-        limits.NESTING.check(source.layers + 1, source.name)
-        with _explaining_damage(source.name), zipfile.ZipFile(source.unpacked_path(scratch)) as archive:
-            members = _members(archive, source.name)
-            count, size = count + len(members), size + sum(member.file_size for member in members)
-            limits.FILES.check(count, source.name)
-            limits.SIZE.check(size, source.name)  # zipfile never gives more than a member declares
-            for member in members:
-                if member.file_size > limits.EXPANSION_FROM:
-                    limits.EXPANSION.check(member.file_size // max(1, member.compress_size), source.name)
-            pending += [_extract(archive, member, source, scratch) for member in reversed(members)]
-    return sources
-
-
-def _members(archive: zipfile.ZipFile, name: str) -> list[zipfile.ZipInfo]:
-    if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-        raise InputError(f"{name} is a spreadsheet or another office document. Save it as CSV and send that.")
-    members = [
-        member
-        for member in archive.infolist()
-        if not member.is_dir()
-        and "__MACOSX" not in member.filename
-        and not PurePosixPath(member.filename).name.startswith(".")
-    ]
-    if not members:
-        raise InputError(f"{name} is an empty zip. Send one that holds the genotype files.")
-    return members
-
-
-def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, parent: Source, scratch: Path) -> Source:
-    source = Source(new_path(scratch), f"{parent.name}/{member.filename}", parent.layers + 1)
-    try:
-        packed = archive.open(member)
-    except RuntimeError as error:
-        raise InputError(
-            f"{source.name} is encrypted, or packed in a way that we can't read. Unzip it and send the files inside."
-        ) from error
-    with packed, source.path.open("wb") as copy:
-        shutil.copyfileobj(packed, copy, 1 << 20)
-    return source
-
-
-def _peek(stream: BinaryIO, size: int) -> bytes:
-    return cast(io.BufferedReader, stream).peek(size)[:size]
+def _opener(stream: BinaryIO) -> Callable[..., Any] | None:
+    start = cast(io.BufferedReader, stream).peek(10)
+    return next((opener for magic, opener in _OPENERS.items() if re.match(magic, start)), None)
 
 
 @contextmanager
-def _explaining_damage(name: str) -> Iterator[None]:
+def explaining_damage(name: str) -> Iterator[None]:
     try:
         yield
     except EOFError as error:
         raise InputError(f"{name} is truncated: its compressed data stops early. {COPY_AGAIN}") from error
     except _DAMAGE as error:  # type: ignore[misc]  # isal's stub calls its error class an instance
+        if getattr(error, "errno", None):  # the disk's fault, where gzip and bzip2 give no number
+            raise
         raise InputError(f"{name} is truncated or damaged ({error}). {COPY_AGAIN}") from error
     except UnicodeDecodeError as error:
         raise InputError(

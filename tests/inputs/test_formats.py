@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import zstandard
 from numpy.testing import assert_array_equal
 
 from genofill_core.data.cohort import Cohort
 from genofill_core.errors import InputError
 from genofill_core.harmonise import harmonise
 from genofill_core.readers import read_genotypes
+from genofill_core.readers.sources import zstd
 from tests.inputs import formats
 from tests.simulate import vcf_text, write_vcf
 
@@ -105,7 +105,7 @@ def test_batches_of_samples_are_joined(lab, array, clean, tmp_path):
 
 def test_a_zipped_plink_set_with_its_log_and_a_compressed_pvar(lab, array, clean, tmp_path):
     members = {path.name: path.read_bytes() for path in formats.plink2(tmp_path, array)}
-    members |= {"set.pvar.zst": zstandard.compress(members.pop("set.pvar")), "set.log": "PLINK v2"}
+    members |= {"set.pvar.zst": zstd.compress(members.pop("set.pvar")), "set.log": "PLINK v2"}
     assert lab.run(formats.zipped(tmp_path / "set.zip", members)).records == clean.records
 
 

@@ -1,6 +1,7 @@
 """Damaged files and files past a limit: the message names the file, the place, the cause and a remedy."""
 
 import gzip
+import re
 import struct
 import zipfile
 
@@ -13,7 +14,7 @@ from tests.inputs import formats
 from tests.simulate import simulate, vcf_text
 
 SMALL = simulate(4, 6)
-TEXT = vcf_text(SMALL)
+TEXT = re.sub("##INFO=<ID=(?!END|SVTYPE).*\n", "", vcf_text(SMALL))  # the messages count its lines
 HEADER = TEXT[: TEXT.index("\n1\t") + 1]  # six lines
 
 
