@@ -40,8 +40,8 @@ def command(data_dir: Path, host: str, port: int, with_worker: bool) -> None:
             with store.read() as db:
                 admins = [user for user in users.everyone(db) if user.role == Role.ADMIN and not user.disabled]
             if not any(user.has_password for user in admins):
-                link = ["genofill", "token", "link", admins[0].name if admins else "NAME", "--admin", "--url", url]
+                words = ["genofill", "token", "link", admins[0].name if admins else "NAME", "--admin", "--url", url]
                 click.echo("No admin has set a password yet. This prints a new link that sets one:")
-                click.echo(f"  {shlex.join([*link, '--data-dir', str(data_dir)])}")
+                click.echo(f"  {shlex.join([*words, '--data-dir', str(data_dir)])}")
         click.echo(f"Serving {data_dir} at {url}")
         server.run([listener])
