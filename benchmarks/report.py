@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter
 
-from benchmarks.floors import WHOLE, checks
+from benchmarks.floors import WHOLE, Check, checks
 from benchmarks.results import CaseResult, Measured, Results
 from benchmarks.scores import Scores
 from benchmarks.tools import PEERS
@@ -71,26 +71,22 @@ def _sections(results: Results) -> Iterator[str]:
             (_accuracy_row(name, scores, bins) for name, scores in scored),
         )
     if floors := list(checks(results)):
-        shown = sorted((one for one in floors if not (one.what == WHOLE and one.met)), key=lambda one: one.met)
+        missed = [one for one in floors if not one.met]
+        whole = sum(one.what == WHOLE and one.met for one in floors)
         yield (
-            f"### Floors\n\n{sum(check.met for check in shown)} of {len(shown)} are met. Besides, "
-            f"{len(floors) - len(shown)} of the {len(scored)} scored results have no {WHOLE}."
+            f"### Floors\n\n{len(floors) - whole - len(missed)} of {len(floors) - whole} are met. Besides, "
+            f"{whole} of the {len(scored)} scored results have no {WHOLE}."
         )
-        rows = (
-            [
-                one.case,
-                one.what,
-                _number(one.value),
-                f"{'≥' if one.at_least else '≤'} {_number(one.limit)}",
-                "met" if one.met else "**missed**",
-            ]
-            for one in shown
-        )
-        yield _table(["Case", "Floor", "Measured", "Limit", "Result"], rows)
+        if missed:
+            yield _table(["Case", "Missed floor", "Measured", "Limit"], map(_floor_row, missed))
     if results.features:
         yield "### Features"
         yield "Seconds on a small input → on ten times as much, one run each. Memory is the command line's peak, in MB."
         yield _feature_table(results)
+
+
+def _floor_row(check: Check) -> list[str]:
+    return [check.case, check.what, _number(check.value), f"{'≥' if check.at_least else '≤'} {_number(check.limit)}"]
 
 
 def _time_row(name: str, result: CaseResult) -> list[str]:

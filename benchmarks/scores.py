@@ -58,7 +58,7 @@ class Judge:
             self._frequency[site] = np.maximum(counts, 0).sum() / max(1, 2 * np.count_nonzero(counts >= 0))
 
     def score(self, result: Path) -> Scores:
-        tally = _Tally(len(self._samples))
+        sums = _Sums(len(self._samples))
         vcf = cyvcf2.VCF(str(result))
         columns = self._columns(vcf.samples)
         waiting = set(self._truth)
@@ -75,32 +75,30 @@ class Judge:
                 dosage = record.format("DS")[columns, 0]
             else:
                 dosage = np.where(_alt_counts(alleles) < 0, np.nan, _alt_counts(alleles))
-            self._add(tally, site, dosage, alleles)
+            self._add(sums, site, dosage, alleles)
         for site in waiting:
-            self._add(tally, site, np.full(len(columns), np.nan), np.full((len(columns), 2), -1))
-        return tally.scores()
+            self._add(sums, site, np.full(len(columns), np.nan), np.full((len(columns), 2), -1))
+        return sums.scores()
 
     def _columns(self, samples: list[str]) -> NDArray[np.intp]:
         column_of = {sample: column for column, sample in enumerate(samples)}
         return np.array([column_of[sample] for sample in self._samples])
 
-    def _add(self, tally: "_Tally", site: Site, dosage: NDArray, alleles: NDArray | None) -> None:
+    def _add(self, sums: "_Sums", site: Site, dosage: NDArray, alleles: NDArray | None) -> None:
         truth = _alt_counts(self._truth[site])
         hidden = truth >= 0
         if (given := self._given.get(site)) is not None:
             called = _alt_counts(alleles)
-            tally.changed += np.count_nonzero((given >= 0) & ((called != given) | (np.rint(dosage) != given)))
+            sums.changed += np.count_nonzero((given >= 0) & ((called != given) | (np.rint(dosage) != given)))
             hidden &= given < 0
             if self._judges_phase:
                 heterozygous = (given == 1) & (truth == 1) & (called == 1)
-                tally.add_phase(site[0], heterozygous, alleles[:, 0] == self._truth[site][:, 0])
+                sums.add_phase(site[0], heterozygous, alleles[:, 0] == self._truth[site][:, 0])
         if 0 < self._frequency[site] < 1:
-            tally.add_dosages(
-                self._frequency[site], dosage[hidden].astype(np.float64), truth[hidden].astype(np.float64)
-            )
+            sums.add_dosages(self._frequency[site], dosage[hidden].astype(np.float64), truth[hidden].astype(np.float64))
 
 
-class _Tally:
+class _Sums:
     def __init__(self, n_samples: int) -> None:
         self.changed = self._unanswered = self._wrong = self._switches = self._pairs = 0
         self._squared_error = 0.0

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from app.cli.advice import advise_sharing
 from app.cli.options import data_dir_option, json_option
 from app.cli.tables import echo_table
 
@@ -95,10 +96,13 @@ def import_(archive: Path, panel_name: str | None, data_dir: Path) -> None:
     """Install an exported panel, or add its models to the same panel here."""
     from models_store.archive import import_panel
     from models_store.bundles import count_models
-    from models_store.panels import panels_dir_in
+    from models_store.panels import panel_names, panels_dir_in
 
+    earlier = panel_names(panels_dir_in(data_dir))
     panel = import_panel(panels_dir_in(data_dir), archive, panel_name)
     click.echo(f"The checksums hold. Panel {panel.name} now has {sum(count_models(panel).values())} models.")
+    if panel.name not in earlier:
+        advise_sharing(panel.name)
 
 
 @command.command("retire")

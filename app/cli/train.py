@@ -1,15 +1,14 @@
 """genofill train"""
 
-import shlex
 import time
 from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 import genofill
-from app.cli.options import FILE, call, data_dir_option, flag_of, flags_of, json_option
+from app.cli.advice import advise_sharing, next_command
+from app.cli.options import FILE, call, data_dir_option, flags_of, json_option
 from genofill.training.meter import in_words
 from genofill.training.spec import Maps, TrainOptions
 from genofill_core.models.registry import DEFAULT_ARCHITECTURE
@@ -39,21 +38,12 @@ def command(references: tuple[Path, ...], as_json: bool, **options: Any) -> None
     else:
         click.echo(f"Panel {result.panel} already has these models. Change --seed or --minutes to train others.")
     if result.is_new:
-        click.echo("On a server it is open to admins only, until you share it. Using a panel amounts to reading it:")
-        click.echo(f"  {_next_command(['panels', 'share', result.panel, '--with', 'everyone'], 'data_dir')}")
+        advise_sharing(result.panel)
     if result.suggestions:
         click.echo(
             f"There is no GPU, so only {DEFAULT_ARCHITECTURE} was trained. To add others (--minutes is a budget):"
         )
     for suggestion in result.suggestions:
         words = ["train", "--panel", result.panel, "--architecture", suggestion.architecture]
-        line = _next_command(words, "region", "missing_rate", "data_dir")
+        line = next_command(words, "region", "missing_rate", "data_dir")
         click.echo(f"  {line}  # up to about {in_words(60 * suggestion.minutes)} on two cores")
-
-
-def _next_command(words: list[str], *kept: str) -> str:
-    """With those of the `kept` options that this command was given."""
-    context = click.get_current_context()
-    given = [name for name in kept if context.get_parameter_source(name) is ParameterSource.COMMANDLINE]
-    flags = [word for name in given for word in (flag_of(name), str(context.params[name]))]
-    return shlex.join(["genofill", *words, *flags])

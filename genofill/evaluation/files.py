@@ -15,7 +15,7 @@ from genofill_core.options import ReadOptions
 from genofill_core.readers import read_genotypes
 from genofill_core.writers import bgzf
 from genofill_core.writers.indexed import Header
-from genofill_core.writers.records import INFO_TAGS, Records, cells_of
+from genofill_core.writers.records import Records, cells_of
 from genofill_core.writers.vcf import Vcf
 
 
@@ -42,10 +42,8 @@ def write_vcf(
     with path.open("wb") as file:
         file.write(bgzf.compress(header.text()))
         for truth, matrix in zip(truths, calls, strict=True):
-            variants = truth.variants.with_columns(**{tag.name: pl.lit(None, pl.Boolean) for tag in INFO_TAGS})
-            variants = variants.with_columns(
-                END="end", SVTYPE="svtype", phased=pl.Series(matrix.max(axis=1) < UNPHASED)
-            )
+            variants = truth.variants.rename({"end": "END", "svtype": "SVTYPE", "svlen": "SVLEN"}, strict=False)
+            variants = variants.with_columns(phased=pl.Series(matrix.max(axis=1) < UNPHASED))
             for block in truth.blocks():
                 rows = block.start + np.flatnonzero(KNOWN_COUNT[matrix[block]].any(axis=1) | (not drop_empty))
                 if len(rows):

@@ -39,41 +39,47 @@ _MASK_RATE_WIDTH = 0.001  # of the bin that stands for one mask rate
 
 def with_panel(files: Sequence[Path], trial: TrialOptions, panel: Panel, scratch: Path, report: Report) -> Evaluation:
     """The baselines learn from the panel's haplotypes."""
-    bench = _Bench(files, trial, panel, scratch, report)
-    if shared := set(bench.samples) & set(panel.samples):
+    experiment = _Experiment(files, trial, panel, scratch, report)
+    if shared := set(experiment.samples) & set(panel.samples):
         raise InputError(
             f"Panel {panel.name} holds {len(shared)} of these samples, such as {min(shared)!r}, so their scores would "
             "flatter it. Leave them out, or use `genofill evaluate cross-validate`."
         )
-    everyone = np.arange(len(bench.samples))
+    everyone = np.arange(len(experiment.samples))
     baselines, models = _methods(trial, "auto")
     if baselines:
-        bench.run_baselines(baselines, everyone, list(_panel_calls(panel, bench.places)))
-    bench.run_models(models, everyone, panel)
-    return bench.evaluation()
+        experiment.run_baselines(baselines, everyone, list(_panel_calls(panel, experiment.places)))
+    experiment.run_models(models, everyone, panel)
+    return experiment.evaluation()
 
 
 def cross_validate(files: Sequence[Path], trial: TrialOptions, scratch: Path, report: Report) -> Evaluation:
     """Each fold is imputed by a panel that is built and trained on the others. Scores pool the folds."""
-    bench = _Bench(files, trial, None, scratch, report)
-    if len(bench.samples) < 2 * trial.folds:
-        raise InputError(f"{len(bench.samples)} samples are too few for {trial.folds} folds. Use fewer folds.")
-    fold_of = np.random.default_rng(trial.seed).permutation(len(bench.samples)) % trial.folds
+    experiment = _Experiment(files, trial, None, scratch, report)
+    if len(experiment.samples) < 2 * trial.folds:
+        raise InputError(f"{len(experiment.samples)} samples are too few for {trial.folds} folds. Use fewer folds.")
+    fold_of = np.random.default_rng(trial.seed).permutation(len(experiment.samples)) % trial.folds
     baselines, models = _methods(trial, DEFAULT_ARCHITECTURE)
     mask_rates: list[float | None] = [*trial.mask_rates] or [None]
     for fold in range(trial.folds):
         report(Progress("Evaluating", message=f"Fold {fold + 1} of {trial.folds}"))
         targets, others = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
-        reference = [truth.calls[:, others] for truth in bench.truths]
-        bench.run_baselines(baselines, targets, reference)
+        reference = [truth.calls[:, others] for truth in experiment.truths]
+        experiment.run_baselines(baselines, targets, reference)
         for mask_rate in mask_rates if models else []:
             with TemporaryDirectory(dir=scratch) as folder:
-                names = [bench.samples[sample] for sample in others]
-                file = write_vcf(Path(folder) / "reference.vcf.gz", bench.truths, reference, names, drop_empty=False)
-                bins = [MissingRateBin(max(0, mask_rate - _MASK_RATE_WIDTH), mask_rate)] if mask_rate else bench.bins()
+                names = [experiment.samples[sample] for sample in others]
+                file = write_vcf(
+                    Path(folder) / "reference.vcf.gz", experiment.truths, reference, names, drop_empty=False
+                )
+                bins = (
+                    [MissingRateBin(max(0, mask_rate - _MASK_RATE_WIDTH), mask_rate)]
+                    if mask_rate
+                    else experiment.bins()
+                )
                 panel = _train_panel(file, models, bins, trial, report)
-                bench.run_models(models, targets, panel, mask_rate)
-    return bench.evaluation()
+                experiment.run_models(models, targets, panel, mask_rate)
+    return experiment.evaluation()
 
 
 def _methods(trial: TrialOptions, default: str) -> tuple[list[str], list[str]]:
@@ -114,7 +120,7 @@ def _panel_calls(panel: Panel, places: list[tuple[str, NDArray[np.int32]]]) -> I
         yield haplotypes.calls(range(rows[0], rows[-1] + 1), haplotypes.samples)[rows - rows[0]]
 
 
-class _Bench:
+class _Experiment:
     """The truth, what is hidden of it at each rate, and every method's sums. All methods get the same gaps."""
 
     def __init__(

@@ -55,7 +55,7 @@ class Function(Protocol[Keywords, Result]):
 def keywords_of(
     model: Callable[Keywords, Model],
 ) -> Callable[[Callable[[list[Path], Model], Result]], Function[Keywords, Result]]:
-    """Turn `work(paths, options)` into `work(files, **keywords)`, for type checkers and for help() too."""
+    """Offer `work(paths, options)` as `work(files, **keywords)`, for type checkers and for help() too."""
     fields = cast(type[BaseModel], model).model_fields
 
     def decorate(work: Callable[[list[Path], Model], Result]) -> Function[Keywords, Result]:

@@ -30,6 +30,7 @@ from genofill_core.neural.hardware import device
 from genofill_core.neural.options import design, estimate_seconds
 from genofill_core.progress import Progress, Report
 from models_store.bundles import Bundle, RowScores, bundle_paths, list_bundles, publish_bundle
+from models_store.lifecycle import in_training
 from models_store.manifests import ModelManifest, scored_bins
 from models_store.panels import Panel
 
@@ -62,7 +63,18 @@ def run(job: TrainJob, report: Report) -> TrainResult:
     region = parse_region(options.region) if options.region else None
 
     panel, names = ensure_panel(job, report)
-    rows = _wanted_rows(panel, names, region)
+    with in_training(panel):
+        return _train_all(panel, _wanted_rows(panel, names, region), architectures, options, deadline, report)
+
+
+def _train_all(
+    panel: Panel,
+    rows: dict[str, range],
+    architectures: list[str],
+    options: TrainOptions,
+    deadline: float,
+    report: Report,
+) -> TrainResult:
     tasks = [_plan(panel, name, *place, options) for name in architectures for place in rows.items()]
     finished = [id_ for task in tasks for id_ in task.finished]
     if finished:

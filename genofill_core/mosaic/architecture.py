@@ -11,15 +11,16 @@ from genofill_core.errors import InputError
 from genofill_core.models.bins import MissingRateBin
 from genofill_core.models.contract import Trained, TrainingTask, Window
 from genofill_core.models.masks import draw_mask
-from genofill_core.mosaic.learning import SLOT_COUNTS, Exercise, collect_cells, learn_network, learn_passes
-from genofill_core.mosaic.model import Mosaic, Passes, Scene, flanked
+from genofill_core.mosaic.learning import STATE_COUNTS, MaskedBatch, collect_examples, learn_network, learn_passes
+from genofill_core.mosaic.model import Mosaic, PackedWindow, Passes, flanked
 from genofill_core.mosaic.network import HIDDEN, Network, input_count
 from genofill_core.progress import Progress
 
+_STATES_KEY = "slots"  # as stored models name it
 _CORE_ROWS = 32768
-_EXERCISES, _SAMPLES_PER_EXERCISE = 12, 24
+_BATCHES, _SAMPLES_PER_BATCH = 12, 24
 _ERROR_RATES = (0, 0, 0, 2e-3)
-_MOST_TYPED, _MOST_CELLS = 5000, 600_000
+_MOST_TYPED, _MOST_EXAMPLES = 5000, 600_000
 
 
 def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
@@ -39,7 +40,7 @@ def _with_errors(calls: Calls, rng: np.random.Generator) -> Calls:
     return encode(alleles[:, 0::2], alleles[:, 1::2])
 
 
-def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng: np.random.Generator) -> Exercise:
+def _draw_batch(reference: Reference, core: range, bin_: MissingRateBin, rng: np.random.Generator) -> MaskedBatch:
     """Make some reference samples look like an upload of this bin. Each is left out of its own donors."""
     panel = reference.haplotypes
     assert panel is not None
@@ -47,8 +48,8 @@ def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng:
     # Dense calls take much memory, and a short stretch of them holds plenty to learn from.
     length = min(len(core), int(_MOST_TYPED / (1 - bin_.low + 1e-9)))
     core = core[int(rng.integers(len(core) - length + 1)) :][:length]
-    # A short core needs more samples to give as many cells, but a sample drawn over and over teaches nothing new.
-    n_samples = _SAMPLES_PER_EXERCISE * int(np.clip(8192 // len(core), 1, 8))
+    # A short core needs more samples to give as many examples, but a sample drawn over and over teaches nothing new.
+    n_samples = _SAMPLES_PER_BATCH * int(np.clip(8192 // len(core), 1, 8))
     samples = rng.permutation(present)[: min(n_samples, len(present) // 4 + 1)]
     span = range(max(0, core.start - len(core) // 2), min(len(reference.cm), core.stop + len(core) // 2))
     calls = panel.calls(span, samples, filled=True)
@@ -61,8 +62,8 @@ def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng:
     given = _with_errors(np.where(hidden, hide(calls), calls)[typed - span.start], rng)
     in_core = hidden[core.start - span.start : core.stop - span.start].repeat(2, axis=1)
     truth = np.where(in_core, haplotype_alleles(panel.calls(core, samples)), MISSING).astype(np.uint8)
-    return Exercise(
-        Scene(reference, Window(core=core, rows=typed, calls=given), samples),
+    return MaskedBatch(
+        PackedWindow(reference, Window(core=core, rows=typed, calls=given), samples),
         np.ascontiguousarray(truth.T),
         in_frequency=True,
     )
@@ -70,11 +71,13 @@ def _draw_exercise(reference: Reference, core: range, bin_: MissingRateBin, rng:
 
 def _learn(reference: Reference, regions: Sequence[range], bin_: MissingRateBin, seed: int) -> tuple[Passes, Network]:
     rng = np.random.default_rng([seed, round(1000 * bin_.low), round(1000 * bin_.high)])
-    spread = [step * len(regions) // _EXERCISES for step in range(_EXERCISES)]
-    exercises = [_draw_exercise(reference, regions[index], bin_, rng) for index in spread]
-    passes = learn_passes(exercises)
-    n_cells = min(_MOST_CELLS, sum(map(len, regions)) * len(exercises[0].scene.haplotypes) // 8) // _EXERCISES + 1
-    inputs, answers = zip(*(collect_cells(exercise, passes, n_cells, seed) for exercise in exercises), strict=True)
+    spread = [step * len(regions) // _BATCHES for step in range(_BATCHES)]
+    batches = [_draw_batch(reference, regions[index], bin_, rng) for index in spread]
+    passes = learn_passes(batches)
+    n_examples = (
+        min(_MOST_EXAMPLES, sum(map(len, regions)) * len(batches[0].window.panel.haplotypes) // 8) // _BATCHES + 1
+    )
+    inputs, answers = zip(*(collect_examples(batch, passes, n_examples, seed) for batch in batches), strict=True)
     return passes, learn_network(np.concatenate(inputs), np.concatenate(answers), len(passes.mismatch), seed)
 
 
@@ -91,10 +94,10 @@ def train(task: TrainingTask) -> Iterator[Trained]:
         task.report(Progress("train", done, len(bins), "bins"))
         regions = [core for core, wanted in task.wanted.items() if bin_ in wanted]
         passes, network = _learn(task.reference, regions, bin_, task.seed)
-        weights = {"switch_rate": passes.switch_rate, "mismatch": passes.mismatch, **vars(network)}
+        weights = {"switch_rate": passes.switch_rate, "mismatch": passes.mismatch, **network._asdict()}
         for core in regions:
             yield Trained(
-                core=core, bin=bin_, config={"slots": passes.n_slots, "horizon": passes.horizon}, weights=weights
+                core=core, bin=bin_, config={_STATES_KEY: passes.n_states, "horizon": passes.horizon}, weights=weights
             )
 
 
@@ -108,10 +111,12 @@ def load(trained: Trained, reference: Reference) -> Mosaic:
         "second": (HIDDEN[0] + 1, HIDDEN[1]),
         "last": (HIDDEN[1] + 1, 1),
     }
-    n_slots, horizon = trained.config.get("slots"), trained.config.get("horizon")
+    n_states, horizon = trained.config.get(_STATES_KEY), trained.config.get("horizon")
     fits = n_passes > 0 and {name: values.shape for name, values in weights.items()} == shapes
     # The kernels check no bounds, and a bundle may come from elsewhere.
-    if not (fits and isinstance(n_slots, int) and n_slots in SLOT_COUNTS and isinstance(horizon, int) and horizon > 0):
+    if not (
+        fits and isinstance(n_states, int) and n_states in STATE_COUNTS and isinstance(horizon, int) and horizon > 0
+    ):
         raise InputError("This mosaic model's weights or settings are damaged. Train it again.")
-    passes = Passes(weights.pop("switch_rate"), weights.pop("mismatch"), n_slots, horizon)
+    passes = Passes(weights.pop("switch_rate"), weights.pop("mismatch"), n_states, horizon)
     return Mosaic(reference, passes, Network(**weights))

@@ -1,6 +1,6 @@
-"""The small network that turns a cell's features into a calibrated chance of the minor allele."""
+"""The small network that gives an uncertain allele's calibrated chance of being the minor one."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,7 @@ _PERCENT = np.rint(CERTAIN / (1 + np.exp(-_LOGITS))).astype(np.uint8)
 _FLOOR = np.float32(1e-5)
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
+class Network(NamedTuple):
     """Each layer is (inputs + 1, outputs), with the biases last."""
 
     first: Floats
@@ -33,10 +32,10 @@ def input_count(n_passes: int) -> int:
 
 
 @kernel
-def to_inputs(features: Floats, n_cells: int, n_passes: int) -> None:
+def to_inputs(features: Floats, n_uncertain: int, n_passes: int) -> None:
     """In place: take each feature's logarithm (a copied weight's logit), and append the copied weights themselves."""
     n_features = PER_PASS * n_passes + N_SHARED
-    for block in range((n_cells + LANES - 1) // LANES):
+    for block in range((n_uncertain + LANES - 1) // LANES):
         for i in range(n_features):
             value = maximum(load(features, (block, i, 0)), 0)
             logarithm = rough_log2(value + _FLOOR)
@@ -63,19 +62,18 @@ def _layer(inputs: Floats, block: int, weights: Floats, out: Floats, out_block: 
 
 
 @kernel
-def write_cells(
+def write_dosages(
     inputs: Floats,
-    cell_rows: NDArray[np.int32],
-    first: Floats,
-    second: Floats,
-    last: Floats,
+    rows: NDArray[np.int32],
+    network: Network,
     frequency: Floats,
     origin: int,
     hidden: Floats,
     out: NDArray[np.uint8],
 ) -> None:
-    """Set out[row - origin] to each cell's ALT dosage."""
-    for block in range((len(cell_rows) + LANES - 1) // LANES):
+    """Set out[row - origin] to the ALT dosage of each of these rows."""
+    first, second, last = network
+    for block in range((len(rows) + LANES - 1) // LANES):
         _layer(inputs, block, first, hidden, 0)
         _layer(hidden, 0, second, hidden, 1)
         logit = splat(last[-1, 0])
@@ -83,7 +81,7 @@ def write_cells(
             logit += load(hidden, (1, i, 0)) * last[i, 0]
         step = (logit + _LOGIT_LIMIT) * _LOGIT_STEPS + 0.5
         store(hidden, (0, 0, 0), minimum(maximum(step, 0), len(_PERCENT) - 1))
-        for lane in range(min(LANES, len(cell_rows) - block * LANES)):
-            row = cell_rows[block * LANES + lane]
+        for lane in range(min(LANES, len(rows) - block * LANES)):
+            row = rows[block * LANES + lane]
             percent = _PERCENT[min(np.uint32(hidden[0, 0, lane]), len(_PERCENT) - 1)]
             out[row - origin] = percent if frequency[row] <= 0.5 else CERTAIN - percent

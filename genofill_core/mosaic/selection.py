@@ -1,12 +1,12 @@
-"""Choose, for each word of a target, the few donors that are worth copying there.
+"""Choose, for each word of a target, its conditioning haplotypes: the few donors that are worth copying there.
 
 Donors are ranked three times, by their mismatches to the left of the word, to its right, and all around it. Mismatches
-fade with distance. Each side has its share of the *slots*, or a large family that matches on one side would take them
-all, just where the target switches to another. A donor keeps its slot for as long as it stays among the best, so that
-the model can follow it. A large panel is first narrowed to a pool of the target's PBWT neighbours, block by block.
+fade with distance. Each side has its share of the model's states, or a large family that matches on one side would take
+them all, just where the target switches to another. A donor keeps its state for as long as it stays among the best, so
+that the model can follow it. A large panel is first narrowed to a pool of the target's PBWT neighbours, block by block.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ from genofill_core.mosaic.words import WORD, Targets, Words
 
 Masks = NDArray[np.int64]  # a bit for each donor, a vector's worth in each
 
-FRESH = 1 << WORD  # in a slot's state: its donor is not the one of the word before
+NEW_DONOR = 1 << WORD  # in a state's word: its donor is not the one of the word before
 
 LARGEST_UNPOOLED = 4096
 _POOL = 1024
@@ -41,15 +41,41 @@ _MISMATCH = 512
 _WORST_SIDE = 5 * _MISMATCH  # past this, the target has surely switched donor
 _TIE_BREAK = 4  # in a side's ranking, for a mismatch in the word itself
 _SIDE_RANK_BITS, _RANK_BITS = 12, 14
-_BARRED = 0xFF00
-_SIDE_SHARES = 0.32, 0.375  # of the slots; any number between them will do, which shortens the search
+_EXCLUDED = 0xFF00
+_SIDE_SHARES = 0.32, 0.375  # of the states; any number between them will do, which shortens the search
 _BY_LEFT, _BY_RIGHT, _BY_BOTH, _CARRIED, _RANK_ROWS = range(5)
 
 
-@dataclass(frozen=True, eq=False)
-class Slots:
-    donors: NDArray[np.int32]  # (words, slots): columns of the donors' words
-    states: NDArray[np.uint32]  # (words, slots): the donor's alleles, and FRESH
+class Conditioning(NamedTuple):
+    donors: NDArray[np.int32]  # (words, states): columns of the donors' words
+    state_words: NDArray[np.uint32]  # (words, states): the donor's alleles, and NEW_DONOR
+
+
+class Comparison(NamedTuple):
+    """A target beside its candidate donors, along some words."""
+
+    words: Words  # (words, candidates)
+    alleles: Words
+    known: Words
+    fade: Words  # what is left of a mismatch after each word, in 65536ths
+
+
+class Candidates(NamedTuple):
+    donors: NDArray[np.int32]
+    excluded: tuple[int, int]  # the first and the stop of those that are the target's own
+    n_held: int  # the first so many begin in states 0, 1, ...
+
+
+class Ranking(NamedTuple):
+    rights: Words  # (words, candidates): the faded mismatches to the right of each word
+    ranks: Words  # (_RANK_ROWS, candidates): at one word; lower is better
+
+
+class Pbwt(NamedTuple):
+    by_donor: Words  # (donors, words)
+    orders: NDArray[np.int32]  # these three are those of `sort_donors`, for one target
+    places: NDArray[np.int32]
+    stride: int
 
 
 class Matcher:
@@ -73,45 +99,38 @@ class Matcher:
 
 
 class Selector:
-    """One thread's working space. Each `select` overwrites the slots that the last one returned."""
+    """One thread's working space. Each `select` overwrites what the last one returned."""
 
-    def __init__(self, matcher: Matcher, n_slots: int, horizon: float) -> None:
+    def __init__(self, matcher: Matcher, n_states: int, horizon: float) -> None:
         """`horizon` is the diversity over which a mismatch fades to 1/e."""
-        if n_slots % LANES or n_slots > _POOL // 2:
-            raise ValueError(f"{n_slots} slots is not a multiple of {LANES} up to {_POOL // 2}")
+        if n_states % LANES or n_states > _POOL // 2:
+            raise ValueError(f"{n_states} states is not a multiple of {LANES} up to {_POOL // 2}")
         self.matcher, self.fade = matcher, (0xFFFF * np.exp(-matcher.diversity / horizon)).astype(np.uint16)
-        shape = len(matcher.words), min(n_slots, max(LANES, (matcher.n_donors - 2) // LANES * LANES))
-        self.slots = Slots(aligned(shape, np.int32), aligned(shape, np.uint32))
-        if matcher.pooled:
-            shape = round_up((_BLOCK_WORDS + 2 * _MARGIN_WORDS) * matcher.stride, SHORT_LANES), _POOL
-            self.pool_words, self.rights = aligned(shape, np.uint16), aligned(shape, np.uint16)
-            self.squares = square_scratch(np.uint16)
-        else:
-            self.rights = aligned(matcher.words.shape, np.uint16)
-            self.everyone = np.arange(matcher.n_donors, dtype=np.int32)
-        self.ranks = aligned((_RANK_ROWS, self.rights.shape[1]), np.uint16)
+        shape = len(matcher.words), min(n_states, max(LANES, (matcher.n_donors - 2) // LANES * LANES))
+        self.conditioning = Conditioning(aligned(shape, np.int32), aligned(shape, np.uint32))
+        self.words, self.everyone = matcher.words, np.arange(matcher.n_donors, dtype=np.int32)
+        if matcher.pooled:  # each block's pool is copied here
+            n_words = round_up((_BLOCK_WORDS + 2 * _MARGIN_WORDS) * matcher.stride, SHORT_LANES)
+            self.words, self.squares = aligned((n_words, _POOL), np.uint16), square_scratch(np.uint16)
+        self.ranking = Ranking(
+            aligned(self.words.shape, np.uint16), aligned((_RANK_ROWS, self.words.shape[1]), np.uint16)
+        )
 
-    def select(self, target: int, barred: range = range(0)) -> Slots:
-        """`barred` holds the target's own haplotypes, where they are among the donors."""
-        matcher, slots = self.matcher, self.slots
-        word_data = matcher.targets.alleles[target], matcher.targets.known[target], self.fade
+    def select(self, target: int, excluded: range = range(0)) -> Conditioning:
+        """`excluded` holds the target's own haplotypes, where they are among the donors."""
+        matcher, own = self.matcher, (excluded.start, excluded.stop)
+        comparison = Comparison(self.words, *matcher.targets[target], self.fade)
         if matcher.pooled:
-            _select_from_pools(
-                matcher.by_donor, matcher.orders, matcher.places[target], matcher.stride, *word_data,
-                barred.start, barred.stop, self.pool_words, self.squares, self.rights, self.ranks,
-                slots.donors, slots.states,
-            )  # fmt: skip
+            pbwt = Pbwt(matcher.by_donor, matcher.orders, matcher.places[target], matcher.stride)
+            _select_from_pools(pbwt, comparison, own, self.squares, self.ranking, self.conditioning)
         else:
-            _fill_slots(
-                matcher.words, *word_data, self.everyone, barred.start, barred.stop, 0, 0, self.rights, self.ranks,
-                slots.donors, slots.states,
-            )  # fmt: skip
-        return slots
+            _fill_states(comparison, Candidates(self.everyone, own, 0), 0, self.ranking, self.conditioning)
+        return self.conditioning
 
 
 @inlined
-def _look_right(words: Words, alleles: Words, known: Words, fade: Words, width: int, rights: Words) -> None:
-    """Set rights[word, donor] to the faded mismatches to the right of the word."""
+def _look_right(comparison: Comparison, width: int, rights: Words) -> None:
+    words, alleles, known, fade = comparison
     for i in range(0, width, SHORT_LANES):
         store(rights, (len(alleles) - 1, i), 0)
     for word in range(len(alleles) - 1, 0, -1):
@@ -122,10 +141,9 @@ def _look_right(words: Words, alleles: Words, known: Words, fade: Words, width: 
 
 
 @inlined
-def _rank(
-    words: Words, alleles: Words, known: Words, fade: Words, word: int, rights: Words, held: Masks, ranks: Words
-) -> None:
-    """Set the three rows of `ranks`, where lower is better, and carry the mismatches on the left over the word."""
+def _rank(comparison: Comparison, word: int, held: Masks, ranking: Ranking) -> None:
+    """Set the three rows of ranks, and carry the mismatches on the left over the word."""
+    (words, alleles, known, fade), (rights, ranks) = comparison, ranking
     target, mask, kept = alleles[word], known[word], fade[word]
     for v in range(len(held)):
         i = v * SHORT_LANES
@@ -162,42 +180,32 @@ def _take_best(ranks: Words, row: int, fewest: int, most: int, best: Masks) -> N
 
 
 @kernel
-def _fill_slots(
-    words: Words,
-    alleles: Words,
-    known: Words,
-    fade: Words,
-    pool: NDArray[np.int32],
-    first_barred: int,
-    stop_barred: int,
-    skip: int,
-    n_held: int,
-    rights: Words,
-    ranks: Words,
-    donors: NDArray[np.int32],
-    states: NDArray[np.uint32],
+def _fill_states(
+    comparison: Comparison, candidates: Candidates, skip: int, ranking: Ranking, out: Conditioning
 ) -> None:
-    """Give out the slots of each word from `skip` on. The pool's first `n_held` begin in slots 0, 1, ..."""
+    """Give out the states of each word from `skip` on."""
+    pool, (first_excluded, stop_excluded), n_held = candidates
+    words, (rights, ranks), (donors, state_words) = comparison.words, ranking, out
     n_vectors = (len(pool) + SHORT_LANES - 1) // SHORT_LANES
-    n_filled = min(donors.shape[1], len(pool) - (stop_barred - first_barred))
+    n_filled = min(donors.shape[1], len(pool) - (stop_excluded - first_excluded))
     fewest, most = int(n_filled * _SIDE_SHARES[0]), int(n_filled * _SIDE_SHARES[1])
     held, best = np.zeros(n_vectors, np.int64), np.zeros(n_vectors, np.int64)
-    slot_of, holder = np.arange(len(pool)), np.arange(donors.shape[1])
+    state_of, holder = np.arange(len(pool)), np.arange(donors.shape[1])
     free = np.arange(donors.shape[1])
     for i in range(n_held):
         held[i // SHORT_LANES] |= 1 << i % SHORT_LANES
     n_free = n_filled - n_held
-    _look_right(words, alleles, known, fade, n_vectors * SHORT_LANES, rights)
+    _look_right(comparison, n_vectors * SHORT_LANES, rights)
     ranks[_CARRIED] = 0
     for word in range(skip):
-        _rank(words, alleles, known, fade, word, rights, held, ranks)
+        _rank(comparison, word, held, ranking)
     for word in range(len(donors)):
-        _rank(words, alleles, known, fade, skip + word, rights, held, ranks)
+        _rank(comparison, skip + word, held, ranking)
         for row in range(_CARRIED):
-            for i in range(first_barred, stop_barred):
-                ranks[row, i] = _BARRED
+            for i in range(first_excluded, stop_excluded):
+                ranks[row, i] = _EXCLUDED
             for i in range(len(pool), n_vectors * SHORT_LANES):
-                ranks[row, i] = _BARRED
+                ranks[row, i] = _EXCLUDED
         best[:] = 0
         for row in (_BY_LEFT, _BY_RIGHT):
             _take_best(ranks, row, fewest, most, best)
@@ -207,60 +215,51 @@ def _fill_slots(
         for v in range(n_vectors):
             leaving = held[v] & ~best[v]
             while leaving:
-                free[n_free] = slot_of[v * SHORT_LANES + lowest_bit(leaving)]
+                free[n_free] = state_of[v * SHORT_LANES + lowest_bit(leaving)]
                 leaving &= leaving - 1
                 n_free += 1
-        n_fresh = n_free
+        n_replaced = n_free
         for v in range(n_vectors):
             arriving = best[v] & ~held[v]
             held[v] = best[v]
             while arriving:
                 n_free -= 1
                 holder[free[n_free]] = v * SHORT_LANES + lowest_bit(arriving)
-                slot_of[holder[free[n_free]]] = free[n_free]
+                state_of[holder[free[n_free]]] = free[n_free]
                 arriving &= arriving - 1
-        for slot in range(n_filled):
-            member = np.uint64(holder[slot])  # unsigned, or Numba checks each use for a negative index
-            donors[word, slot], states[word, slot] = pool[member], words[skip + word, member]
-        for i in range(n_fresh):
-            states[word, free[i]] |= FRESH
-        for slot in range(n_filled, donors.shape[1]):  # a panel of a few samples repeats them
-            donors[word, slot], states[word, slot] = donors[word, slot - n_filled], states[word, slot - n_filled]
+        for state in range(n_filled):
+            member = np.uint64(holder[state])  # unsigned, or Numba checks each use for a negative index
+            donors[word, state], state_words[word, state] = pool[member], words[skip + word, member]
+        for i in range(n_replaced):
+            state_words[word, free[i]] |= NEW_DONOR
+        for state in range(n_filled, donors.shape[1]):  # a panel of a few samples repeats them
+            donors[word, state], state_words[word, state] = (
+                donors[word, state - n_filled],
+                state_words[word, state - n_filled],
+            )
 
 
 @kernel
 def _select_from_pools(
-    by_donor: Words,
-    orders: NDArray[np.int32],
-    places: NDArray[np.int32],
-    stride: int,
-    alleles: Words,
-    known: Words,
-    fade: Words,
-    first_barred: int,
-    stop_barred: int,
-    pool_words: Words,
-    squares: Words,
-    rights: Words,
-    ranks: Words,
-    donors: NDArray[np.int32],
-    states: NDArray[np.uint32],
+    pbwt: Pbwt, comparison: Comparison, excluded: tuple[int, int], squares: Words, ranking: Ranking, out: Conditioning
 ) -> None:
-    n_words, n_slots = donors.shape
+    (by_donor, orders, places, stride), (donors, state_words) = pbwt, out
+    pool_words, alleles, known, fade = comparison
+    n_words, n_states = donors.shape
     taken, pool = np.zeros(orders.shape[1], np.bool_), np.zeros(_POOL, np.int32)
-    taken[first_barred:stop_barred] = True
+    taken[excluded[0] : excluded[1]] = True
     for start in range(0, n_words, _BLOCK_WORDS * stride):
         stop = min(start + _BLOCK_WORDS * stride, n_words)
         low, high = max(start - _MARGIN_WORDS * stride, 0), min(stop + _MARGIN_WORDS * stride, n_words)
-        n_held = n_slots * (start > 0)
-        for slot in range(n_held):
-            pool[slot] = donors[start - 1, slot]
-            taken[pool[slot]] = True
+        n_held = n_states * (start > 0)
+        for state in range(n_held):
+            pool[state] = donors[start - 1, state]
+            taken[pool[state]] = True
         # A match that covers the block shows best in the orders after it.
         first, last = start // stride, (high + stride - 1) // stride
         size = add_neighbours(orders[first:last], places[first:last], taken, pool, n_held)
         filler = 0
-        while size < n_slots:
+        while size < n_states:
             pool[size] = filler
             size += 1 - taken[filler]
             filler += 1
@@ -268,7 +267,6 @@ def _select_from_pools(
             taken[pool[i]] = False
         padded = pool[: (size + SHORT_LANES - 1) // SHORT_LANES * SHORT_LANES]
         transpose_rows(by_donor, padded, low, high, pool_words, squares)
-        _fill_slots(
-            pool_words, alleles[low:high], known[low:high], fade[low:high], pool[:size], 0, 0, start - low, n_held,
-            rights, ranks, donors[start:stop], states[start:stop],
-        )  # fmt: skip
+        block = Comparison(pool_words, alleles[low:high], known[low:high], fade[low:high])
+        chosen = Conditioning(donors[start:stop], state_words[start:stop])
+        _fill_states(block, Candidates(pool[:size], (0, 0), n_held), start - low, ranking, chosen)

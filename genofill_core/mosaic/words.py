@@ -1,7 +1,7 @@
 """Haplotypes at the typed sites, 16 sites to a word. Typed site j is bit j % 16 of word j // 16."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,10 +17,20 @@ CHUNK = 32  # panel rows that are read at once
 Words = NDArray[np.uint16]
 
 
+class Target(NamedTuple):
+    """One haplotype of `Targets`."""
+
+    alleles: Words
+    known: Words
+
+
 @dataclass(frozen=True, eq=False)
 class Targets:
     alleles: Words  # (haplotypes, words): set for ALT
     known: Words  # (haplotypes, words): set where the allele was observed
+
+    def __getitem__(self, haplotype: int) -> Target:
+        return Target(self.alleles[haplotype], self.known[haplotype])
 
     @classmethod
     def from_calls(cls, calls: Calls) -> Self:
@@ -31,7 +41,7 @@ class Targets:
 
 
 def to_bits(words: Words, n_sites: int) -> NDArray[np.uint8]:
-    """Turn (..., words) into (..., sites) of 0 and 1."""
+    """Unpack (..., words) into (..., sites) of 0 and 1."""
     return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=-1, count=n_sites, bitorder="little")
 
 
@@ -65,7 +75,7 @@ def _pack_calls(calls: Calls, alleles: Words, known: Words) -> None:
 def _gather_words(
     chunks: NDArray[np.uint32], haplotypes: NDArray[np.int32], rows: NDArray[np.int32], words: Words
 ) -> None:
-    by_chunk = np.empty((LANES, 256), np.uint32)  # a slice of one tile, turned so that haplotypes are contiguous
+    by_chunk = np.empty((LANES, 256), np.uint32)  # a slice of one tile, transposed so that haplotypes are contiguous
     start = 0
     while start < len(rows):
         tile, stop = rows[start] // TILE_ROWS, start

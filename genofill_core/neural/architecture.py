@@ -68,8 +68,8 @@ class NeuralArchitecture:
     def _train_core(
         self, task: TrainingTask, frame: Frame, seconds: float, inherited: Weights, cores: list[range]
     ) -> list[Trained]:
-        started, tell = time.monotonic(), partial(self._tell, task, cores, frame.core)
-        tell(0, "")
+        started, report = time.monotonic(), partial(self._report, task, cores, frame.core)
+        report(0, "")
         tuning_size = int(np.clip(seconds * _TUNING_TRACKS_PER_SECOND, *_TUNING_TRACKS))
         examples = Examples(task, frame, tuning_size, search_until=started + _SEARCH_SHARE * seconds)
         trainer = _trainer(self.body, frame.design, frame.length, task.seed)
@@ -80,12 +80,13 @@ class NeuralArchitecture:
             inherited=inherited,
             seconds=None if task.seconds is None else left,
             checkpoint=checkpoint,
-            tell=tell,
+            report=report,
         )
         weights = network_weights | examples.final_encoder().weights()
         models = []
-        for bin_, cells in zip(examples.bins, trainer.tuning_cells(examples, network_weights), strict=True):
-            logits, targets = cells
+        for bin_, (logits, targets) in zip(
+            examples.bins, trainer.tuning_logits(examples, network_weights), strict=True
+        ):
             calibration = Calibration.fit(logits, targets)
             no_network = logits._replace(network=logits.prior)
             config = {
@@ -104,7 +105,7 @@ class NeuralArchitecture:
             models.append(Trained(core=frame.core, bin=bin_, config=config, weights=weights))
         return models
 
-    def _tell(self, task: TrainingTask, cores: list[range], core: range, share_done: float, line: str) -> None:
+    def _report(self, task: TrainingTask, cores: list[range], core: range, share_done: float, line: str) -> None:
         index = cores.index(core)
         message = line and f"{self.name}, region {index + 1} of {len(cores)}, {line}"
         task.report(Progress("train", index + share_done, len(cores), "regions", message))

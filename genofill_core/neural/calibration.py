@@ -33,7 +33,7 @@ class Calibration(BaseModel):
 
     @classmethod
     def fit(cls, logits: Logits, targets: Floats) -> Self:
-        """Minimise the squared error of the chances, which is what R2 is made of. Each array is (cells, classes)."""
+        """Minimise the squared error of the chances, which is what R2 is made of. Each array is (examples, classes)."""
         stages = np.stack([stage.T for stage in logits]).astype(np.float64)
         paths = np.diff(stages, axis=0)
 
@@ -48,6 +48,6 @@ class Calibration(BaseModel):
         return cls(prior=prior, network=network)
 
     def error(self, logits: Logits, targets: Floats) -> float:
-        """The mean squared error over (cells, classes), on the scale of one allele."""
+        """The mean squared error over (examples, classes), on the scale of one allele."""
         miss = alt_share(self.chances(logits)) - alt_share(targets)
         return float(np.square(miss).sum(dtype=np.float64) / max(1, len(targets)))

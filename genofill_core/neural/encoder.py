@@ -58,12 +58,12 @@ class Encoder:
         sites = np.eye(classes + 1, dtype=np.float32)[near]  # UNKNOWN is the last class
         frequency = np.broadcast_to(self.frequency, near.shape)
         if design.linear_path:
-            share, doubt = self._predict(tracks)
-            floor = np.maximum(_LEAST_CHANCE, 0.05 * np.minimum(frequency, 1 - frequency) * doubt**2)
+            share, residual = self._predict(tracks)
+            floor = np.maximum(_LEAST_CHANCE, 0.05 * np.minimum(frequency, 1 - frequency) * residual**2)
             chance = share.clip(floor, 1 - floor)
-            features = [logit(chance) / 4, (2 * share - 1).clip(-2, 2), np.sqrt(doubt), logit(frequency) / 4]
+            features = [logit(chance) / 4, (2 * share - 1).clip(-2, 2), np.sqrt(residual), logit(frequency) / 4]
             sites = np.concatenate([sites, np.stack([*features, share - frequency], axis=2)], axis=2)
-            prior = self._pad(_logits(chance, doubt, classes))[:, design.flank : -design.flank]
+            prior = self._pad(_logits(chance, residual, classes))[:, design.flank : -design.flank]
         else:
             prior = self.frequency_logits.repeat(len(tracks), axis=0)
         return {"sites": self._pad(sites), "prior": prior}
@@ -88,13 +88,13 @@ class Encoder:
         return Prediction(*np.concatenate(parts, axis=2))
 
 
-def _logits(share: Floats, doubt: Floats, classes: int) -> Floats:
+def _logits(share: Floats, residual: Floats, classes: int) -> Floats:
     """Return centred logits whose expected ALT share is `share`."""
     if classes == 2:
         chances = np.stack([1 - share, share], axis=2)
     else:  # Hardy-Weinberg proportions when nothing is known, and the nearest genotypes when all is
         at_random = np.stack([(1 - share) ** 2, 2 * share * (1 - share), share**2], axis=2)
         nearest = np.maximum(0, 1 - np.abs(2 * share[:, :, None] - np.arange(3)))
-        chances = nearest + (0.05 + 0.95 * doubt[:, :, None]) * (at_random - nearest)
+        chances = nearest + (0.05 + 0.95 * residual[:, :, None]) * (at_random - nearest)
     logits = np.log(np.maximum(chances, _LEAST_CHANCE**2), dtype=np.float32)
     return np.asarray(logits - logits.mean(axis=2, keepdims=True))

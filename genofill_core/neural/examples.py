@@ -25,7 +25,7 @@ _SHRINKAGES: dict[str, Any] = {"ridge": (1e-4, 1e-3, 0.03, 0.1, 0.3), "component
 @dataclass(frozen=True, eq=False)
 class Batch:
     inputs: Inputs
-    targets: Floats  # (tracks, length, classes): one-hot where a cell counts, and zero elsewhere
+    targets: Floats  # (tracks, length, classes): one-hot where a row counts, and zero elsewhere
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -37,7 +37,7 @@ class Batch:
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class SplitTracks:
     tracks: Tracks  # what the reference file said
     shares: Floats  # the same from 0 to 1, with the panel's filling of the missing calls
     sample: NDArray[np.intp]  # (tracks,), counting from 0
@@ -67,7 +67,10 @@ class Examples:
     def __init__(self, task: TrainingTask, frame: Frame, tuning_size: int, search_until: float) -> None:
         self.frame, self.bins, self._design, self._seed = frame, task.wanted[frame.core], frame.design, task.seed
         self._reference, self._cm = task.reference, task.reference.cm[frame.rows]
-        self._training, self._tuning = Split.read(task, task.training, frame), Split.read(task, task.tuning, frame)
+        self._training, self._tuning = (
+            SplitTracks.read(task, task.training, frame),
+            SplitTracks.read(task, task.tuning, frame),
+        )
         self._tracks_per_mask = _TRACKS_PER_MASK if frame.design.linear_path else 1
 
         rng = np.random.default_rng(task.seed)
@@ -98,13 +101,13 @@ class Examples:
         rng = np.random.default_rng([self._seed, self.frame.core.start, step])
         parts = []
         for start in range(0, design.batch, _TRACKS_PER_MASK):
-            turn = (step * design.batch + start) // _TRACKS_PER_MASK
+            mask = (step * design.batch + start) // _TRACKS_PER_MASK
             encoder, tracks = self._folds[rng.integers(len(self._folds))]
             truth, others = tracks[rng.integers(len(tracks), size=(2, min(_TRACKS_PER_MASK, design.batch - start)))]
             if design.recombine:  # half the tracks cross over, at a place drawn in cM
                 crossover = self._cm[0] + rng.uniform(0, 2, (len(truth), 1)) * (self._cm[-1] - self._cm[0])
                 truth = np.where(self._cm > crossover, others, truth)
-            masked = self._hide(truth, self.bins[turn % len(self.bins)], rng)
+            masked = self._hide(truth, self.bins[mask % len(self.bins)], rng)
             parts.append(self._batch(encoder, truth, masked, hidden_only=not design.published))
         return Batch.join(parts)
 

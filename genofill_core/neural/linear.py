@@ -31,7 +31,7 @@ class Prediction(NamedTuple):
     """Each is (tracks, rows)."""
 
     share: Floats  # of alleles that are ALT; may stray outside 0 to 1
-    doubt: Floats  # the share of the row's variance that is left unexplained
+    residual: Floats  # the share of the row's variance that is left unexplained
 
 
 def scale_of(frequency: NDArray[np.floating]) -> Doubles:
@@ -90,10 +90,10 @@ class Gaussian:
             observed, hidden = np.flatnonzero(seen[tracks[0]]), np.flatnonzero(~seen[tracks[0]])
             if len(hidden):
                 solve = self._solve_for_hidden if len(hidden) < 1.5 * len(observed) else self._solve_for_observed
-                cells = np.ix_(np.array(tracks), hidden)
-                standard[cells], variance[cells] = solve(standard[tracks], observed, hidden)
-        doubt = np.clip(variance / self.covariance.diagonal(), 0, 1)
-        return Prediction((self.frequency + standard * scale).astype(np.float32), doubt.astype(np.float32))
+                gaps = np.ix_(np.array(tracks), hidden)
+                standard[gaps], variance[gaps] = solve(standard[tracks], observed, hidden)
+        residual = np.clip(variance / self.covariance.diagonal(), 0, 1)
+        return Prediction((self.frequency + standard * scale).astype(np.float32), residual.astype(np.float32))
 
     # The two give the same mean and variance. Each costs the cube of the number of rows that it solves for.
 

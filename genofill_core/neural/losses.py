@@ -1,4 +1,4 @@
-"""What training minimises. Targets are one-hot where a cell counts, and zero elsewhere."""
+"""What training minimises. Targets are one-hot where a row counts, and zero elsewhere."""
 
 import numpy as np
 from keras import ops

@@ -1,4 +1,4 @@
-"""A Keras model with steps of one fixed shape, whose weights can be swapped for those of any region."""
+"""A Keras model with steps of one fixed shape, whose weights can be replaced by those of any region."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar

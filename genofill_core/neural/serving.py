@@ -21,10 +21,10 @@ from genofill_core.neural.tracks import UNKNOWN, to_dosages, to_tracks
 FORMAT = 1  # of a model's config and weights
 _SAMPLES_AT_ONCE = 256
 
-# Building and compiling a network takes seconds, and swapping its weights milliseconds. So models of one shape share
-# a network, and take turns.
+# Building and compiling a network takes seconds, and assigning its weights milliseconds. So models of one shape share
+# a network, one at a time.
 _network = lru_cache(maxsize=6)(Network)
-_TURN = threading.Lock()
+_NETWORK_LOCK = threading.Lock()
 
 
 class NeuralModel:
@@ -57,7 +57,7 @@ class NeuralModel:
             tracks = np.full((len(observed), len(frame.rows)), UNKNOWN, np.int8)
             tracks[:, columns] = observed
             inputs = self._encoder.encode(tracks)
-            with _TURN:
+            with _NETWORK_LOCK:
                 network = _network(self._body, self._design, frame.length)
                 network.assign(self._weights)
                 logits = Logits(self._encoder.frequency_logits, inputs["prior"], network.logits(inputs, self._weights))

@@ -27,7 +27,7 @@ def to_tracks(calls: Calls, unphased: bool) -> Tracks:
 
 
 def to_dosages(chances: Floats, haploid: NDArray[np.bool_]) -> Dosages:
-    """Turn (tracks, rows, classes) into what `Model.impute` returns. `haploid` is (samples,)."""
+    """Convert (tracks, rows, classes) to what `Model.impute` returns. `haploid` is (samples,)."""
     if chances.shape[2] == 2:
         alt = chances[:, :, 1]
     else:

@@ -29,7 +29,7 @@ _LEAST_GAIN = 1e-3  # a smaller relative fall in the tuning error leaves an epoc
 
 
 @dataclass
-class State:
+class TrainingState:
     step: int = 0
     seconds: float = 0
     best_error: float = math.inf  # the mean over bins of the log of the tuning error
@@ -43,20 +43,20 @@ class Checkpoint:
     path: Path
     fingerprint: str  # of the work, so that other work is never resumed from it
 
-    def save(self, state: State, arrays: Weights) -> None:
+    def save(self, state: TrainingState, arrays: Weights) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path.with_suffix(".draft")
         save_file(arrays, draft, {"fingerprint": self.fingerprint, "state": json.dumps(asdict(state))})
         draft.replace(self.path)
 
-    def load(self) -> tuple[State, Weights] | None:
+    def load(self) -> tuple[TrainingState, Weights] | None:
         if not self.path.exists():
             return None
         with safe_open(self.path, "numpy") as file:
             notes = file.metadata()
         if notes["fingerprint"] != self.fingerprint:
             return None
-        return State(**json.loads(notes["state"])), load_file(self.path)
+        return TrainingState(**json.loads(notes["state"])), load_file(self.path)
 
 
 class Trainer:
@@ -85,10 +85,10 @@ class Trainer:
         inherited: Weights,
         seconds: float | None,
         checkpoint: Checkpoint | None,
-        tell: Callable[[float, str], None],
-    ) -> tuple[State, Weights]:
-        """Return the best weights, which are left assigned. `tell` gets the share done and a line for the log."""
-        state, best = self._start(inherited, checkpoint, tell)
+        report: Callable[[float, str], None],
+    ) -> tuple[TrainingState, Weights]:
+        """Return the best weights, which are left assigned. `report` gets the share done and a line for the log."""
+        state, best = self._start(inherited, checkpoint, report)
         design, started = self.design, time.monotonic() - state.seconds
         steps_per_epoch = -(-design.epoch_size // design.batch)
 
@@ -106,16 +106,16 @@ class Trainer:
         while state.flat_epochs < design.patience and (share_done() < 1 or not state.best_step):
             for batch in itertools.islice(batches, steps_per_epoch - state.step % steps_per_epoch):
                 cosine = (1 + math.cos(math.pi * min(1, share_done()))) / 2
-                warmth = min(1, (state.step + 1) / _WARM_UP_STEPS)
-                self.step(batch, design.learning_rate * warmth * cosine / 2**state.halvings)
+                warm_up = min(1, (state.step + 1) / _WARM_UP_STEPS)
+                self.step(batch, design.learning_rate * warm_up * cosine / 2**state.halvings)
                 state.step += 1
                 if share_done() >= 1:
                     break
                 if time.monotonic() - started > state.seconds + _MOST_UNSAVED_SECONDS and state.step % steps_per_epoch:
                     save()
-                tell(share_done(), "")
+                report(share_done(), "")
             weights = self.network.weights()
-            errors = [Calibration().error(*cells) for cells in self.tuning_cells(examples, weights)]
+            errors = [Calibration().error(*pair) for pair in self.tuning_logits(examples, weights)]
             error = float(np.mean(np.log(np.array(errors) + 1e-9)))
             if math.isnan(error) and not state.best_step:
                 raise InputError(f"Training diverged by step {state.step}. Lower the setting learning_rate.")
@@ -124,7 +124,7 @@ class Trainer:
             if error < state.best_error:
                 state.best_error, state.best_step, best = error, state.step, weights
             save()
-            tell(min(1, share_done()), f"step {state.step}: tuning error {math.exp(error):.5f}")
+            report(min(1, share_done()), f"step {state.step}: tuning error {math.exp(error):.5f}")
         self.network.assign(best)
         return state, best
 
@@ -139,31 +139,31 @@ class Trainer:
 
         self.batch.run(in_parts, lambda: self._restore(self._latest))
 
-    def tuning_cells(self, examples: Examples, weights: Weights) -> list[tuple[Logits, Floats]]:
-        """Return each bin's logits and targets at its hidden cells, each (cells, classes)."""
-        cells = []
+    def tuning_logits(self, examples: Examples, weights: Weights) -> list[tuple[Logits, Floats]]:
+        """Return each bin's logits and targets where it is hidden, each (examples, classes)."""
+        by_bin = []
         for batch in examples.tuning:
             hidden = batch.targets.any(axis=2)
             stages = examples.frequency_logits, batch.inputs["prior"], self.network.logits(batch.inputs, weights)
             logits = Logits(*(np.broadcast_to(stage, batch.targets.shape)[hidden] for stage in stages))
-            cells.append((logits, batch.targets[hidden]))
-        return cells
+            by_bin.append((logits, batch.targets[hidden]))
+        return by_bin
 
     def _start(
-        self, inherited: Weights, checkpoint: Checkpoint | None, tell: Callable[[float, str], None]
-    ) -> tuple[State, Weights]:
+        self, inherited: Weights, checkpoint: Checkpoint | None, report: Callable[[float, str], None]
+    ) -> tuple[TrainingState, Weights]:
         if checkpoint and (saved := checkpoint.load()):
             state, arrays = saved
             self._latest = {name: arrays.pop(name) for name in self._fresh}
             self._restore(self._latest)
-            tell(0, f"resuming at step {state.step}")
+            report(0, f"resuming at step {state.step}")
             return state, arrays
         self._restore(self._fresh)
         # Most of what the last region taught holds here too, except for what belongs to its sites.
         general = {name: array for name, array in inherited.items() if not name.startswith("network.site_")}
         self.network.assign(self.network.weights() | general)
         self._latest = self._snapshot()
-        return State(), self.network.weights()
+        return TrainingState(), self.network.weights()
 
     def _snapshot(self) -> Weights:
         return {f"variable.{i}": np.array(variable.numpy()) for i, variable in enumerate(self._variables)}

@@ -7,13 +7,15 @@ from genofill_core.data.calls import UNPHASED, Calls
 from genofill_core.data.reference import Reference
 from genofill_core.mosaic.words import typed_words
 from genofill_core.phasing.averaging import impute_phasings
-from genofill_core.phasing.ordering import swap, switches
+from genofill_core.phasing.ordering import exchange, switches
 from genofill_core.phasing.phaser import Phaser, TypedSites
 
-__all__ = ["impute_phasings", "phase", "swap", "switches"]
+__all__ = ["exchange", "impute_phasings", "phase", "swap", "switches"]
 
-# Each turn's slots, and the number of its draws that are kept.
-_TURNS = ((96, 0), (64, 0), (64, 0), (64, 1), (96, 2))
+swap = exchange
+
+# Each iteration's number of states, and the number of its draws that are kept.
+_ITERATIONS = ((96, 0), (64, 0), (64, 0), (64, 1), (96, 2))
 
 
 def phase(reference: Reference, rows: NDArray[np.int32], calls: Calls) -> NDArray[np.uint8]:
@@ -26,5 +28,9 @@ def phase(reference: Reference, rows: NDArray[np.int32], calls: Calls) -> NDArra
     haplotypes = panel.of(panel.samples)
     sites = TypedSites(reference.cm[rows], reference.frequency[rows], reference.site[rows])
     phaser = Phaser(sites, calls, typed_words(panel.alt, haplotypes, np.array(rows, np.int32)), len(haplotypes))
-    draws = [draw for n_slots, n_draws in _TURNS for draw in phaser.improve(n_slots, n_draws, fill=phaser.turn < 2)]
+    draws = [
+        draw
+        for n_states, n_draws in _ITERATIONS
+        for draw in phaser.improve(n_states, n_draws, fill=phaser.iteration < 2)
+    ]
     return np.stack([phaser.best(), *draws])

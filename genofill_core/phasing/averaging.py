@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from genofill_core.compiled.kernel import kernel
 from genofill_core.data.calls import Calls, Dosages
 from genofill_core.models.contract import Model, Window
-from genofill_core.phasing.ordering import LEAN
+from genofill_core.phasing.ordering import PHASE_SIGN
 
 _NEAR_SITES = 64
 
 
 class Average:
-    """Sums dosages, with each sample's two haplotypes turned to follow the best phasing."""
+    """Sums dosages, with each sample's two haplotypes exchanged to follow the best phasing."""
 
     def __init__(self, core: range, rows: NDArray[np.int32], best: Calls) -> None:
         self.rows, self.best = rows.astype(np.int64) - core.start, np.array(best, order="C")
@@ -23,7 +23,7 @@ class Average:
     def add(self, phasing: Calls, dosages: Dosages) -> None:
         if dosages.shape != self.sums.shape or phasing.shape != self.best.shape:
             raise ValueError(f"got {phasing.shape} and {dosages.shape} for {self.best.shape} and {self.sums.shape}")
-        _add_turned(self.rows, self.best, np.array(phasing, order="C"), np.ascontiguousarray(dosages), self.sums)
+        _add_aligned(self.rows, self.best, np.array(phasing, order="C"), np.ascontiguousarray(dosages), self.sums)
         self.count += 1
 
     def result(self) -> Dosages:
@@ -42,7 +42,7 @@ def impute_phasings(model: Model, core: range, rows: NDArray[np.int32], phasings
     near = slice(max(first - _NEAR_SITES, 0), stop + _NEAR_SITES)
     for phasing in phasings[1:]:
         # With a large panel, most samples have the same phase in every draw, and so the same dosages.
-        agreement = LEAN[phasings[0][near]] * LEAN[phasing[near]]
+        agreement = PHASE_SIGN[phasings[0][near]] * PHASE_SIGN[phasing[near]]
         differing = np.flatnonzero((agreement > 0).any(axis=0) & (agreement < 0).any(axis=0))
         calls, dosages = phasings[0].copy(), best.copy()
         if len(differing):
@@ -54,26 +54,26 @@ def impute_phasings(model: Model, core: range, rows: NDArray[np.int32], phasings
 
 
 @kernel
-def _add_turned(
+def _add_aligned(
     rows: NDArray[np.int64], best: Calls, phasing: Calls, dosages: Dosages, sums: NDArray[np.uint16]
 ) -> None:
     n_samples = best.shape[1]
-    turned = np.zeros(n_samples, np.uint8)
+    exchanged = np.zeros(n_samples, np.uint8)
     for typed in range(len(rows) - 1, -1, -1):  # before its first heterozygous call, a sample goes by that one
-        _follow(best[typed], phasing[typed], turned)
+        _follow(best[typed], phasing[typed], exchanged)
     typed = 0
     for row in range(len(dosages)):
         while typed < len(rows) and rows[typed] <= row:
-            _follow(best[typed], phasing[typed], turned)
+            _follow(best[typed], phasing[typed], exchanged)
             typed += 1
         pairs, out = dosages[row].view(np.uint16), sums[row].view(np.uint32)
         for sample in range(n_samples):
             first, second = pairs[sample] & 255, pairs[sample] >> 8
-            out[sample] += second | first << 16 if turned[sample] else first | second << 16
+            out[sample] += second | first << 16 if exchanged[sample] else first | second << 16
 
 
 @kernel
-def _follow(best: NDArray[np.uint8], phasing: NDArray[np.uint8], turned: NDArray[np.uint8]) -> None:
+def _follow(best: NDArray[np.uint8], phasing: NDArray[np.uint8], exchanged: NDArray[np.uint8]) -> None:
     for sample in range(len(best)):
-        agreement = LEAN[best[sample]] * LEAN[phasing[sample]]
-        turned[sample] = turned[sample] if agreement == 0 else agreement < 0
+        agreement = PHASE_SIGN[best[sample]] * PHASE_SIGN[phasing[sample]]
+        exchanged[sample] = exchanged[sample] if agreement == 0 else agreement < 0

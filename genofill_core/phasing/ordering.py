@@ -20,45 +20,45 @@ _CODES = np.arange(N_CODES, dtype=np.uint8)
 _FIRST, _SECOND = first_allele(_CODES), second_allele(_CODES)
 HAPLOTYPES_EXCHANGED = np.where(_SECOND == ABSENT, _CODES, _SECOND | _FIRST << 2 | _CODES & UNPHASED).astype(np.uint8)
 # 1 for ALT|REF, -1 for REF|ALT, and 0 for any call that can't tell the haplotypes apart.
-LEAN = np.where((_FIRST < MISSING) & (_SECOND < MISSING), _FIRST.astype(np.int8) - _SECOND, 0).astype(np.int8)
+PHASE_SIGN = np.where((_FIRST < MISSING) & (_SECOND < MISSING), _FIRST.astype(np.int8) - _SECOND, 0).astype(np.int8)
 
 _MEMORY = 0.7  # a path that disagrees at two sites running has switched; at one, it has a stray allele
 
 
 @kernel
 def consensus(paths: NDArray[np.uint8], out: NDArray[np.uint8]) -> None:
-    """Vote on each site's alleles, turning each path so that it agrees with the votes just before."""
+    """Vote on each site's alleles, exchanging each path's haplotypes so that it agrees with the votes just before."""
     agreement = np.zeros(len(paths))
     agreement[0] = 1e-3
     for site in range(paths.shape[1]):
         vote, alts, telling = 0.0, 0, 0
         for path in range(len(paths)):
-            vote += LEAN[paths[path, site]] * agreement[path]
+            vote += PHASE_SIGN[paths[path, site]] * agreement[path]
             alts += ALT_COUNT[paths[path, site]]
-            telling += LEAN[paths[path, site]] != 0
-        count, lean = (2 * alts + len(paths)) // (2 * len(paths)), 1 if vote >= 0 else -1
-        out[site] = (ALT if lean > 0 else ALT << 2) if count == 1 else (ALT | ALT << 2) * (count // 2)
+            telling += PHASE_SIGN[paths[path, site]] != 0
+        count, sign = (2 * alts + len(paths)) // (2 * len(paths)), 1 if vote >= 0 else -1
+        out[site] = (ALT if sign > 0 else ALT << 2) if count == 1 else (ALT | ALT << 2) * (count // 2)
         if 2 * telling > len(paths):
             for path in range(len(paths)):
-                agreement[path] += (1 - _MEMORY) * (lean * LEAN[paths[path, site]] - agreement[path])
+                agreement[path] += (1 - _MEMORY) * (sign * PHASE_SIGN[paths[path, site]] - agreement[path])
 
 
 @kernel
 def conform(calls: NDArray[np.uint8], site: NDArray[np.int32], estimate: NDArray[np.uint8]) -> None:
     """Make one sample's estimate keep every observed allele and every observed order. It stays complete."""
-    turned = False
+    exchanged = False
     for j in range(len(calls)):
-        if calls[j] < UNPHASED and LEAN[calls[j]] * LEAN[estimate[j]] != 0:
-            turned = LEAN[calls[j]] != LEAN[estimate[j]]
+        if calls[j] < UNPHASED and PHASE_SIGN[calls[j]] * PHASE_SIGN[estimate[j]] != 0:
+            exchanged = PHASE_SIGN[calls[j]] != PHASE_SIGN[estimate[j]]
             break
     taken = 0  # the haplotypes that already carry an ALT of this site
     for j in range(len(calls)):
         call = calls[j] & ~UNPHASED
         if j == 0 or site[j] != site[j - 1]:
             taken = 0
-        if calls[j] < UNPHASED and LEAN[call] * LEAN[estimate[j]] != 0:
-            turned = LEAN[call] != LEAN[estimate[j]]
-        guess = HAPLOTYPES_EXCHANGED[estimate[j]] if turned else estimate[j]
+        if calls[j] < UNPHASED and PHASE_SIGN[call] * PHASE_SIGN[estimate[j]] != 0:
+            exchanged = PHASE_SIGN[call] != PHASE_SIGN[estimate[j]]
+        guess = HAPLOTYPES_EXCHANGED[estimate[j]] if exchanged else estimate[j]
         if calls[j] >= UNPHASED:
             call = min(call, HAPLOTYPES_EXCHANGED[call])  # so that the order in which the file listed them has no say
             other = HAPLOTYPES_EXCHANGED[call]
@@ -89,14 +89,14 @@ def observed_in_order(calls: Calls, estimate: Calls) -> Calls:
 
 
 def switches(previous: Calls, calls: Calls) -> NDArray[np.bool_]:
-    """Given two windows' phased calls on the rows that they share, say whose haplotypes the second must swap.
+    """Given two windows' phased calls on the rows that they share, say whose haplotypes the second must exchange.
 
     The middle rows count most: that is where the cores meet, and where both windows have flanks to go by.
     """
     distance = np.abs(np.arange(len(calls)) - (len(calls) - 1) / 2)
     closeness = (1 + distance / 8) ** -3
-    return np.asarray(closeness @ (LEAN[previous] * LEAN[calls]) < 0)
+    return np.asarray(closeness @ (PHASE_SIGN[previous] * PHASE_SIGN[calls]) < 0)
 
 
-def swap(calls: Calls, samples: NDArray[np.bool_]) -> Calls:
+def exchange(calls: Calls, samples: NDArray[np.bool_]) -> Calls:
     return np.where(samples, HAPLOTYPES_EXCHANGED[calls], calls)

@@ -1,4 +1,4 @@
-"""Phase a window by turns: choose donors for the present estimate, then draw a better one from them.
+"""Phase a window by iteration: choose donors for the present estimate, then draw a better one from them.
 
 The donors are the reference's haplotypes and the other samples' estimates.
 """
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from genofill_core.compiled.simd import SHORT_LANES
 from genofill_core.data.calls import ALT_COUNT, KNOWN_COUNT, N_CODES, NO_CALL, PLOIDY, UNPHASED, Calls, encode
 from genofill_core.mosaic.arrays import aligned, round_up
-from genofill_core.mosaic.model import in_shares, mean_gap
+from genofill_core.mosaic.model import among_threads, mean_gap
 from genofill_core.mosaic.selection import Matcher
 from genofill_core.mosaic.words import WORD, Targets, Words, to_bits
 from genofill_core.phasing.ordering import conform, consensus, observed_in_order
@@ -23,7 +23,7 @@ from genofill_core.phasing.sampler import Sampler
 _UNFINISHED = (np.arange(N_CODES) >= UNPHASED) | (KNOWN_COUNT < PLOIDY)
 _FEWEST_PROBES, _MOST_PROBES, _PROBE_ROUNDS = 2, 8, 3
 _SAMPLES_PER_PROBE = 4  # or a small cohort would spend most of its time on the probes
-_MOST_PAIRS = 1 << 24  # saved for one sample; dense calls make long windows, but need fewer slots
+_MOST_PAIRS = 1 << 24  # saved for one sample; dense calls make long windows, but need fewer states
 _FIRST_SWITCHES, _MOST_SWITCHES = 0.02, 0.1  # for each typed site
 
 
@@ -52,7 +52,7 @@ class Phaser:
 
     def restart(self, calls: NDArray[np.uint8]) -> None:
         """Begin from major alleles in the gaps, and a random order wherever it is unknown."""
-        self.estimate, self.turn, self.switch_rate = np.empty_like(calls), 0, 0.0
+        self.estimate, self.iteration, self.switch_rate = np.empty_like(calls), 0, 0.0
         for sample, seed in enumerate(self.seeds):
             unordered = calls[sample] >= UNPHASED
             first = np.where(unordered, np.random.default_rng(seed).random(len(unordered)) < 0.5, self.major)
@@ -68,7 +68,7 @@ class Phaser:
     def in_given_order(self, by_sample: NDArray[np.uint8]) -> Calls:
         return np.ascontiguousarray(by_sample[np.argsort(self.order), : self.n_sites].T)
 
-    def _learn_switch_rate(self, donors: Words, n_donors: int, n_slots: int) -> None:
+    def _learn_switch_rate(self, donors: Words, n_donors: int, n_states: int) -> None:
         """Count the switches that it takes to copy a few of the donors' own samples (stochastic EM)."""
         n_probes = int(np.clip(len(self.calls) // _SAMPLES_PER_PROBE, _FEWEST_PROBES, _MOST_PROBES))
         firsts = np.unique(np.linspace(0, n_donors // 2 - 1, n_probes).astype(int)) * 2
@@ -84,59 +84,59 @@ class Phaser:
 
         def count_switches(rate: float, seed: int, probes: range) -> tuple[int, float]:
             """Return the switches drawn for these probes, and the number that the rate expects of one."""
-            sampler, n_switches = Sampler(matcher, self.cm, n_slots, rate), 0
+            sampler, n_switches = Sampler(matcher, self.cm, n_states, rate), 0
             for probe in probes:
                 sampler.select(probe, range(firsts[probe], firsts[probe] + 2))
                 n_switches += sampler.draw(calls[probe], seed)
-            return n_switches, float(sampler.switch[1:-1].sum()) * 2 * len(sampler.paths)
+            return n_switches, float(sampler.hmm.switch[1:-1].sum()) * 2 * len(sampler.paths)
 
         for round_ in range(_PROBE_ROUNDS):
-            drawn, expected = zip(*in_shares(partial(count_switches, rate, round_), len(firsts)), strict=True)
+            drawn, expected = zip(*among_threads(partial(count_switches, rate, round_), len(firsts)), strict=True)
             rate = min(rate * (sum(drawn) + 1) / (expected[0] * len(firsts) + 1), _MOST_SWITCHES / gap)
         self.switch_rate = rate
 
-    def improve(self, n_slots: int, n_draws: int = 0, fill: bool = False) -> list[Calls]:
-        """Take one turn. Return that many phasings drawn at random, as the observed calls in order.
+    def improve(self, n_states: int, n_draws: int = 0, fill: bool = False) -> list[Calls]:
+        """Run one iteration. Return that many phasings drawn at random, as the observed calls in order.
 
         With `fill`, samples that have nothing to phase take part too, so that they are better donors at their gaps.
         """
-        n_slots = min(n_slots, max(64, math.isqrt(_MOST_PAIRS * WORD // len(self.cm)) // 32 * 32))
-        n_samples, first_turn = len(self.calls), self.turn == 0
+        n_states = min(n_states, max(64, math.isqrt(_MOST_PAIRS * WORD // len(self.cm)) // 32 * 32))
+        n_samples, is_first = len(self.calls), self.iteration == 0
         wanting = _UNFINISHED.take(self.calls) if fill else self.calls >= UNPHASED
         active = np.flatnonzero(wanting[:, : self.n_sites].any(axis=1)).tolist()
         if not active:
             return [self.best()] * n_draws
         ordered = observed_in_order(self.calls, self.estimate)
-        if first_turn:  # the estimate's order is still random, so match on the calls that need none
+        if is_first:  # the estimate's order is still random, so match on the calls that need none
             ordered = np.where(self.calls >= UNPHASED, np.uint8(NO_CALL), ordered)
         targets = Targets.from_calls(ordered.T)
-        with_cohort = n_samples > 1 and not (first_turn and self.n_reference)
+        with_cohort = n_samples > 1 and not (is_first and self.n_reference)
         n_donors = self.n_reference + 2 * n_samples * with_cohort
         donors = aligned((len(self.reference), round_up(n_donors, SHORT_LANES)), np.uint16)
         donors[:, : self.n_reference] = self.reference[:, : self.n_reference]
         if with_cohort:
             donors[:, self.n_reference : n_donors] = Targets.from_calls(self.estimate.T).alleles.T
-        if self.n_reference < 4 or first_turn:
-            self._learn_switch_rate(donors, self.n_reference if self.n_reference >= 4 else n_donors, n_slots)
+        if self.n_reference < 4 or is_first:
+            self._learn_switch_rate(donors, self.n_reference if self.n_reference >= 4 else n_donors, n_states)
         # Homozygous calls alone are too few to place a sample in the PBWT.
-        matcher = Matcher(donors, n_donors, self.maf, targets, may_pool=not first_turn)
+        matcher = Matcher(donors, n_donors, self.maf, targets, may_pool=not is_first)
         draws = np.repeat(self.estimate[None], n_draws, axis=0)
 
-        def improve_share(share: range) -> None:
-            diploid = Sampler(matcher, self.cm, n_slots, self.switch_rate, ordered=not first_turn)
-            haploid = Sampler(matcher, self.cm, n_slots, self.switch_rate, haploid=True)
-            for sample in active[share.start : share.stop]:
+        def improve_samples(part: range) -> None:
+            diploid = Sampler(matcher, self.cm, n_states, self.switch_rate, ordered=not is_first)
+            haploid = Sampler(matcher, self.cm, n_states, self.switch_rate, haploid=True)
+            for sample in active[part.start : part.stop]:
                 sampler = diploid if (PLOIDY[self.calls[sample, : self.n_sites]] == 2).any() else haploid
                 own, calls = self.n_reference + 2 * sample, self.calls[sample]
                 sampler.select(sample, range(own, own + 2) if with_cohort else range(0))
-                sampler.draw(calls, (self.seeds[sample] + self.turn) % 2**32)
+                sampler.draw(calls, (self.seeds[sample] + self.iteration) % 2**32)
                 consensus(sampler.paths, self.estimate[sample])
                 draws[:, sample] = sampler.paths[:n_draws]
                 for estimate in (self.estimate[sample], *draws[:, sample]):
                     conform(calls, self.site, estimate)
 
-        in_shares(improve_share, len(active))
-        self.turn += 1
+        among_threads(improve_samples, len(active))
+        self.iteration += 1
         return [self.in_given_order(observed_in_order(self.calls, draw)) for draw in draws]
 
     def best(self) -> Calls:

@@ -8,7 +8,7 @@ from genofill_core.mosaic.arrays import aligned
 from genofill_core.mosaic.model import mean_gap, switch_chances
 from genofill_core.mosaic.selection import Matcher, Selector
 from genofill_core.mosaic.words import WORD
-from genofill_core.phasing.paths import MOST_PATTERNS, TRAIL_ROWS, draw_paths, forward
+from genofill_core.phasing.paths import MOST_PATTERNS, N_TERMS, PairHmm, Trellis, draw_paths, forward
 
 _PATHS, _HAPLOID_PATHS = 9, 5
 _MISMATCH = 1e-3
@@ -33,34 +33,34 @@ class Sampler:
         self,
         matcher: Matcher,
         cm: NDArray[np.float64],
-        n_slots: int,
+        n_states: int,
         rate: float,
         ordered: bool = True,
         haploid: bool = False,
     ) -> None:
-        """Each of a sample's haplotypes fills half of the slots, unless both would choose the same donors: if it is
+        """Each of a sample's haplotypes fills half of the states, unless both would choose the same donors: if it is
         `haploid`, or has only its homozygous calls to go by because it isn't `ordered` yet."""
-        sides, n_slots = 2 if ordered and not haploid else 1, n_slots // 2 if haploid else n_slots
+        sides, n_states = 2 if ordered and not haploid else 1, n_states // 2 if haploid else n_states
         horizon = _HORIZON * (1 if ordered else 2)
-        self.selector, self.sides = Selector(matcher, n_slots // sides, horizon), sides
-        n_words, n_slots = len(matcher.words), sides * self.selector.slots.states.shape[1]
-        self.states = aligned((n_words, n_slots), np.uint32)
-        self.space = (
-            aligned((max(MOST_PATTERNS, WORD), n_slots), np.float32),
-            aligned((n_words + 1, n_slots, n_slots), np.float32),
-            aligned((len(cm), TRAIL_ROWS, n_slots), np.float32),
-            np.empty(len(cm), np.float32),
+        self.selector, self.sides = Selector(matcher, n_states // sides, horizon), sides
+        n_words, n_states = len(matcher.words), sides * self.selector.conditioning.donors.shape[1]
+        self.trellis = Trellis(
+            pairs=aligned((n_words + 1, n_states, n_states), np.float32),
+            terms=aligned((len(cm), N_TERMS, n_states), np.float32),
+            totals=np.empty(len(cm), np.float32),
+            scratch=aligned((max(MOST_PATTERNS, WORD), n_states), np.float32),
         )
         self.paths = np.empty((_HAPLOID_PATHS if haploid else _PATHS, len(cm)), np.uint8)
         per_site = rate * mean_gap(cm)  # `rate` is in switches per cM
-        self.stride = next((sites for sites in (4, 2) if sites * per_site <= _SWITCHES_PER_STEP), 1)
-        self.switch = switch_chances(cm.reshape(-1, self.stride).mean(axis=1), [rate]).ravel()
+        stride = next((sites for sites in (4, 2) if sites * per_site <= _SWITCHES_PER_STEP), 1)
+        switch = switch_chances(cm.reshape(-1, stride).mean(axis=1), [rate]).ravel()
+        self.hmm = PairHmm(aligned((n_words, n_states), np.uint32), LIKELIHOOD, switch, stride)
 
-    def select(self, sample: int, barred: range) -> None:
-        for side, half in enumerate(np.hsplit(self.states, self.sides)):
-            half[:] = self.selector.select(2 * sample + side, barred).states
+    def select(self, sample: int, excluded: range) -> None:
+        for side, half in enumerate(np.hsplit(self.hmm.state_words, self.sides)):
+            half[:] = self.selector.select(2 * sample + side, excluded).state_words
 
     def draw(self, calls: NDArray[np.uint8], seed: int) -> int:
         """Fill `paths`, and return the number of switches in them."""
-        forward(self.states, calls, LIKELIHOOD, self.switch, self.stride, *self.space)
-        return draw_paths(self.states, calls, LIKELIHOOD, self.switch, self.stride, *self.space, seed, self.paths)
+        forward(self.hmm, calls, self.trellis)
+        return draw_paths(self.hmm, calls, self.trellis, seed, self.paths)

@@ -25,8 +25,8 @@ from genofill_core.data.calls import (
 )
 from genofill_core.data.reference import Haplotypes, Reference, pack
 from genofill_core.models.contract import Window
-from genofill_core.mosaic.learning import Exercise, collect_cells, learn_network, learn_passes
-from genofill_core.mosaic.model import Passes, Scene, impute_scene
+from genofill_core.mosaic.learning import MaskedBatch, collect_examples, learn_network, learn_passes
+from genofill_core.mosaic.model import PackedWindow, Passes, impute_window
 from genofill_core.mosaic.network import Network
 from genofill_core.mosaic.words import WORD
 from genofill_core.phasing.averaging import Average
@@ -34,10 +34,10 @@ from genofill_core.phasing.ordering import conform, observed_in_order
 from genofill_core.phasing.phaser import Phaser, TypedSites
 from genofill_core.phasing.pure_lines import find_pure_lines, homozygous_sites
 
-_SLOTS, _BURN_IN_TURNS, _AVERAGED_TURNS = 64, 7, 4
+_STATES, _BURN_IN_ITERATIONS, _AVERAGED_ITERATIONS = 64, 7, 4
 _HIDDEN_SHARE = 0.1
 _FEWEST_DONORS, _MOST_CALLS, _NOTABLE_SHARE = 3, 0.8, 0.1
-_SEARCH_SITES, _CELLS = 500_000, 200_000  # less than a panel gets, because a user is waiting
+_SEARCH_SITES, _EXAMPLES = 500_000, 200_000  # less than a panel gets, because a user is waiting
 
 
 def complete(
@@ -96,18 +96,18 @@ def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, NDArray[np.uint8]]:
     """Return the calls in order, and the (sites, samples, 2) dosages that the other samples suggest."""
     phaser = Phaser(sites, calls, np.empty((-(-len(calls) // WORD), 0), np.uint16), 0)
     if (KNOWN_COUNT[calls] == PLOIDY[calls]).all():
-        for _ in range(_BURN_IN_TURNS + _AVERAGED_TURNS):
-            phaser.improve(_SLOTS)
+        for _ in range(_BURN_IN_ITERATIONS + _AVERAGED_ITERATIONS):
+            phaser.improve(_STATES)
         return phaser.best(), np.zeros((*calls.shape, 2), np.uint8)
 
     (_, donors), *other_tiers = donor_tiers(KNOWN_COUNT[phaser.calls[:, : len(calls)]] > 0)
     sites, passes, network = _burn_in_and_learn(sites, phaser, donors)
     results = []
-    for _ in range(_AVERAGED_TURNS):
-        phaser.improve(_SLOTS)
-        dosages = impute_scene(_scene(sites, phaser, donors), passes, network)
+    for _ in range(_AVERAGED_ITERATIONS):
+        phaser.improve(_STATES)
+        dosages = impute_window(_cohort_window(sites, phaser, donors), passes, network)
         for rows, others in other_tiers:
-            dosages[rows] = impute_scene(_scene(sites, phaser, others), passes, network)[rows]
+            dosages[rows] = impute_window(_cohort_window(sites, phaser, others), passes, network)[rows]
         results.append((_ordered(phaser), dosages))
         _refill(phaser, dosages)
     average = Average(range(len(calls)), np.arange(len(calls), dtype=np.int32), _ordered(phaser))
@@ -140,25 +140,25 @@ def _burn_in_and_learn(
     observed, n_sites = phaser.calls, phaser.n_sites
     hidden = (np.random.default_rng(0).random(observed.shape, np.float32) < _HIDDEN_SHARE) & IS_COMPLETE[observed]
     phaser.restart(np.where(hidden, hide(observed), observed))
-    for _ in range(_BURN_IN_TURNS):
-        phaser.improve(_SLOTS, fill=True)
+    for _ in range(_BURN_IN_ITERATIONS):
+        phaser.improve(_STATES, fill=True)
     sites = replace(sites, frequency=_frequency(phaser.calls[:, :n_sites].T))
-    practice, practised = _scene(sites, phaser, donors), observed_in_order(phaser.calls, phaser.estimate)
+    practice, practised = _cohort_window(sites, phaser, donors), observed_in_order(phaser.calls, phaser.estimate)
 
     phaser.observe(observed)
-    phaser.improve(_SLOTS, fill=True)
+    phaser.improve(_STATES, fill=True)
     answers = phaser.estimate.copy()
-    for given, answer in zip(practised, answers, strict=True):  # each turn names the two haplotypes afresh
+    for given, answer in zip(practised, answers, strict=True):  # each iteration names the two haplotypes afresh
         conform(given, phaser.site, answer)
     alleles = haplotype_alleles(np.where(hidden, answers, hide(observed))[:, :n_sites].T)
     truth = np.where(haplotype_alleles(observed[:, :n_sites].T) == ABSENT, np.uint8(ABSENT), alleles)
-    exercise = Exercise(practice, np.ascontiguousarray(truth.T))
-    passes = learn_passes([exercise], price_of_slot=0, search_sites=_SEARCH_SITES)
-    return sites, passes, learn_network(*collect_cells(exercise, passes, _CELLS, 0), len(passes.mismatch), 0)
+    batch = MaskedBatch(practice, np.ascontiguousarray(truth.T))
+    passes = learn_passes([batch], price_of_state=0, search_sites=_SEARCH_SITES)
+    return sites, passes, learn_network(*collect_examples(batch, passes, _EXAMPLES, 0), len(passes.mismatch), 0)
 
 
 def _refill(phaser: Phaser, dosages: Dosages) -> None:
-    """Put the likelier allele in each gap, for the next turn's donors."""
+    """Put the likelier allele in each gap, for the next iteration's donors."""
     likelier, n_sites = dosages.T > CERTAIN // 2, phaser.n_sites
     gaps = KNOWN_COUNT[phaser.calls[:, :n_sites]] == 0
     phaser.estimate[:, :n_sites][gaps] = encode(likelier[0::2], likelier[1::2])[gaps]
@@ -169,7 +169,7 @@ def _ordered(phaser: Phaser) -> Calls:
     return np.ascontiguousarray(observed_in_order(phaser.calls, phaser.estimate)[:, : phaser.n_sites].T)
 
 
-def _scene(sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]) -> Scene:
+def _cohort_window(sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]) -> PackedWindow:
     """The cohort as targets, with its own estimate as the reference."""
     n_samples, n_sites = len(phaser.calls), phaser.n_sites
     samples = np.arange(n_samples, dtype=np.int32)
@@ -182,4 +182,4 @@ def _scene(sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]) -> Scen
     )
     variants = pl.DataFrame({"cm": sites.cm, "frequency": sites.frequency})
     window = Window(core=range(n_sites), rows=np.arange(n_sites, dtype=np.int32), calls=_ordered(phaser))
-    return Scene(Reference(chromosome="", variants=variants, haplotypes=panel), window, samples)
+    return PackedWindow(Reference(chromosome="", variants=variants, haplotypes=panel), window, samples)

@@ -40,8 +40,8 @@ def test_scores_match_plain_formulas_on_the_hidden_genotypes(folds, monkeypatch)
     found = score(TRUTH, hidden, Estimate(encode(called[..., 0], called[..., 1]), dosage, chances), folds)
 
     per_site = {"iqs": [], "site_r2": [], "info": [], "mach_rsq": []}
-    for row, cells in enumerate(hidden):
-        x, d, p = true[row, cells], dosage[row, cells], chances[row, cells]
+    for row, samples in enumerate(hidden):
+        x, d, p = true[row, samples], dosage[row, samples], chances[row, samples]
         expected_variance = d.mean() * (1 - d.mean() / 2)
         per_site["mach_rsq"].append(d.var() / expected_variance)
         per_site["info"].append(1 - np.mean(p[:, 1] + 4 * p[:, 2] - d**2) / expected_variance)

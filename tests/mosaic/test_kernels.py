@@ -11,10 +11,10 @@ from genofill_core.mosaic import selection
 from genofill_core.mosaic.arrays import aligned, square_scratch, transpose_rows
 from genofill_core.mosaic.copying import COPIED, N_SHARED, PER_PASS
 from genofill_core.mosaic.messages import NEGLIGIBLE
-from genofill_core.mosaic.model import Copier, Passes, Scene
-from genofill_core.mosaic.network import HIDDEN, input_count, to_inputs, write_cells
+from genofill_core.mosaic.model import Copier, PackedWindow, Passes
+from genofill_core.mosaic.network import HIDDEN, Network, input_count, to_inputs, write_dosages
 from genofill_core.mosaic.pbwt import add_neighbours, sort_donors
-from genofill_core.mosaic.selection import FRESH, Matcher, Selector
+from genofill_core.mosaic.selection import NEW_DONOR, Matcher, Selector
 from genofill_core.mosaic.words import Targets, to_bits, typed_words
 from tests.simulate import simulate
 
@@ -75,32 +75,38 @@ def ranks_by_definition(donors, target, fade):
     return np.stack([*(sides + here // 128), sides.sum(axis=0) + here])
 
 
-def selector_for(reference, targets, n_slots):
+def selector_for(reference, targets, n_states):
     n_sites, n_donors = reference.alleles.shape
     words = typed_words(pack(reference.alleles == 1), np.arange(n_donors, dtype="i4"), np.arange(n_sites, dtype="i4"))
-    return Selector(Matcher(words, n_donors, reference.reference().maf, Targets.from_calls(targets.calls)), n_slots, 20)
+    return Selector(
+        Matcher(words, n_donors, reference.reference().maf, Targets.from_calls(targets.calls)), n_states, 20
+    )
 
 
-def test_slots_hold_the_best_ranked_donors():
+def test_states_hold_the_best_ranked_donors():
     reference, targets = simulate(78, 160, seed=1).split(3)
     targets = targets.with_gaps(0.2)
     selector, donors = selector_for(reference, targets, 32), reference.alleles.T.reshape(150, 10, 16)
     for target, alleles in enumerate(targets.alleles.T):
-        slots = selector.select(target, barred=range(8, 10))
+        conditioning = selector.select(target, excluded=range(8, 10))
         ranks = ranks_by_definition(donors, alleles.reshape(10, 16), selector.fade)
         ranks[:, 8:10] = 10**6
-        for word, chosen in enumerate(slots.donors):
+        for word, chosen in enumerate(conditioning.donors):
             assert len(set(chosen)) == 32
             inside, outside = ranks[:, chosen, word], np.delete(ranks[..., word], chosen, axis=1).min(axis=1)
             is_ahead = inside <= outside[:, None] + 1  # the holder's edge
             assert is_ahead[:2].sum(axis=1).min() >= 10
             side_limits = np.sort(ranks[:2, :, word])[:, 11, None] + 1
             assert (is_ahead[2] | (inside[:2] <= side_limits).any(axis=0)).all()
-            assert_array_equal(to_bits(slots.states[word, :, None].astype(np.uint16), 16), donors[chosen, word])
-        assert_array_equal(slots.states[1:] >= FRESH, slots.donors[1:] != slots.donors[:-1])
+            assert_array_equal(
+                to_bits(conditioning.state_words[word, :, None].astype(np.uint16), 16), donors[chosen, word]
+            )
+        assert_array_equal(
+            conditioning.state_words[1:] >= NEW_DONOR, conditioning.donors[1:] != conditioning.donors[:-1]
+        )
 
 
-def test_a_large_family_on_one_side_leaves_slots_for_the_other():
+def test_a_large_family_on_one_side_leaves_states_for_the_other():
     """The target follows a family of 100 to the middle, and then a lone donor that it resembles less closely."""
     reference, targets = simulate(101, 160, seed=3).split(1)
     rng = np.random.default_rng(0)
@@ -120,15 +126,15 @@ def test_pools_find_the_donors_that_a_target_copies(monkeypatch):
     copied = rng.integers(10, 800, 4).repeat(400)
     targets = reference.take(samples=[0])
     targets.calls[:, 0] = reference.calls[np.arange(1600), copied]
-    slots = selector_for(reference, targets.with_gaps(0.05), 32).select(0, barred=range(2))
-    assert all(2 * copied[16 * word] in chosen for word, chosen in enumerate(slots.donors))
-    assert all(len(set(chosen) - {0, 1}) == 32 for chosen in slots.donors)
-    assert_array_equal(slots.states[1:] >= FRESH, slots.donors[1:] != slots.donors[:-1])
+    conditioning = selector_for(reference, targets.with_gaps(0.05), 32).select(0, excluded=range(2))
+    assert all(2 * copied[16 * word] in chosen for word, chosen in enumerate(conditioning.donors))
+    assert all(len(set(chosen) - {0, 1}) == 32 for chosen in conditioning.donors)
+    assert_array_equal(conditioning.state_words[1:] >= NEW_DONOR, conditioning.donors[1:] != conditioning.donors[:-1])
 
 
 def posterior_by_matrices(donors, target, cm, rate, mismatch):
     """The textbook forward-backward algorithm. Returns (sites, donors), with and without each site's own allele."""
-    n = donors.shape[1]  # a switch can also land on the two barred haplotypes, and is then lost
+    n = donors.shape[1]  # a switch can also land on the two excluded haplotypes, and is then lost
     emissions = np.where((donors != target[:, None]) & (target[:, None] < MISSING), mismatch, 1.0)
     moves = [(1 - r) * np.eye(n) + r / (n + 2) for r in 1 - np.exp(-rate * np.maximum(np.diff(cm), 1e-6))]
     forward, backward = np.ones(donors.shape), np.ones(donors.shape)
@@ -146,21 +152,21 @@ def test_copying_matches_the_textbook(core):
     calls = targets.take(sites=rows).with_gaps(0.1).calls
     passes = Passes(np.array([1, 10, 40], np.float32), np.array([1e-4, 1e-2, 0.1], np.float32), 48, 20)
     # The targets pose as the first sample, which leaves exactly 48 donors, so that selection drops none.
-    copier = Copier(Scene(reference, Window(core=core, rows=rows, calls=calls), np.zeros(2, int)), passes)
+    copier = Copier(PackedWindow(reference, Window(core=core, rows=rows, calls=calls), np.zeros(2, int)), passes)
     donors, anchors = population.alleles[:, 2:], np.concatenate([[0], rows, [599]])
     for target, alleles in enumerate(haplotype_alleles(calls).T):
         out = np.empty(copier.width, np.uint8)
-        cells = copier.copy(target, out)
-        features = copier.features.transpose(0, 2, 1).reshape(-1, input_count(3))[: len(cells)]
+        uncertain = copier.copy(target, out)
+        features = copier.features.transpose(0, 2, 1).reshape(-1, input_count(3))[: len(uncertain)]
         observed = rows[(alleles < MISSING) & (rows >= core.start) & (rows < core.stop)]
-        certain = np.setdiff1d(core, np.union1d(cells, observed))
+        certain = np.setdiff1d(core, np.union1d(uncertain, observed))
         for p, (rate, mismatch) in enumerate(zip(passes.switch_rate, passes.mismatch, strict=True)):
             padded = np.pad(alleles, 1, constant_values=MISSING)
             weights, left_out = posterior_by_matrices(donors[anchors], padded, reference.cm[anchors], rate, mismatch)
             between = np.stack([np.interp(reference.cm, reference.cm[anchors], each) for each in weights.T], axis=1)
             alt = (between * donors).sum(axis=1)
             minor = np.where(reference.frequency > 0.5, 1 - alt, alt)
-            assert_allclose(features[:, PER_PASS * p + COPIED], minor[cells], atol=1e-4)
+            assert_allclose(features[:, PER_PASS * p + COPIED], minor[uncertain], atol=1e-4)
             assert_allclose(out[certain - copier.origin] / 100, alt[certain], atol=48 * NEGLIGIBLE)
             if p == 1:
                 expected = (left_out * donors[anchors]).sum(axis=1)[np.searchsorted(anchors, observed)]
@@ -185,5 +191,7 @@ def test_network_matches_numpy():
         logits = values @ layer[:-1] + layer[-1]
         values = np.maximum(logits, 0)
     minor, frequency, out = 100 / (1 + np.exp(-logits[:, 0])), rng.random(104, np.float32), np.zeros(40, np.uint8)
-    write_cells(features, np.arange(64, 104, dtype="i4"), *layers, frequency, 64, aligned((2, 16, 16), "f4"), out)
+    write_dosages(
+        features, np.arange(64, 104, dtype="i4"), Network(*layers), frequency, 64, aligned((2, 16, 16), "f4"), out
+    )
     assert_allclose(out, np.where(frequency[64:] > 0.5, 100 - minor, minor), atol=0.6)

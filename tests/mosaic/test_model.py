@@ -41,8 +41,8 @@ def test_it_is_accurate_and_calibrated(trained):
     dosages = impute(trained)
     assert error(dosages) < 0.3 * error(100 * REFERENCE.frequency[:, None])
     for low, high in [(0, 10), (10, 50), (50, 90), (90, 101)]:
-        cells = (dosages[UNTYPED] >= low) & (dosages[UNTYPED] < high)
-        assert TARGETS.alleles[UNTYPED][cells].mean() == pytest.approx(dosages[UNTYPED][cells].mean() / 100, abs=0.06)
+        inside = (dosages[UNTYPED] >= low) & (dosages[UNTYPED] < high)
+        assert TARGETS.alleles[UNTYPED][inside].mean() == pytest.approx(dosages[UNTYPED][inside].mean() / 100, abs=0.06)
 
 
 @pytest.mark.parametrize("largest_unpooled", [100, 4096])

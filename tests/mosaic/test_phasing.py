@@ -3,11 +3,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from genofill_core.data.calls import ABSENT, ALT_COUNT, KNOWN_COUNT, MISSING, NO_CALL, NO_HAPLOTYPE, UNPHASED, encode
-from genofill_core.mosaic.selection import FRESH
-from genofill_core.phasing import phase, swap, switches
+from genofill_core.mosaic.selection import NEW_DONOR
+from genofill_core.phasing import exchange, phase, switches
 from genofill_core.phasing.averaging import Average
-from genofill_core.phasing.ordering import LEAN, conform, consensus
-from genofill_core.phasing.paths import draw_paths, forward
+from genofill_core.phasing.ordering import PHASE_SIGN, conform, consensus
+from genofill_core.phasing.paths import PairHmm, Trellis, draw_paths, forward
 from genofill_core.phasing.sampler import LIKELIHOOD
 from genofill_core.phasing.self_panel import complete
 from tests.simulate import simulate
@@ -18,18 +18,18 @@ ALT_REF, REF_ALT, EITHER = encode(1, 0), encode(0, 1), encode(0, 1, False)
 
 
 def switch_error(truth, calls):
-    agreements = [column[column != 0] for column in (LEAN[truth] * LEAN[calls]).T]
+    agreements = [column[column != 0] for column in (PHASE_SIGN[truth] * PHASE_SIGN[calls]).T]
     return np.concatenate([each[1:] != each[:-1] for each in agreements]).mean()
 
 
-def pair_posterior_by_matrices(alleles, fresh, calls, switch, stride):
-    """Return (sites, 3): the chance of each copied ALT count. A state is one of all the pairs of slots."""
+def pair_posterior_by_matrices(alleles, replaced, calls, switch, stride):
+    """Return (sites, 3): the chance of each copied ALT count. The model runs over all pairs of states."""
     n = alleles.shape[1]
     counts = (alleles[:, :, None] + alleles[:, None, :]).reshape(len(calls), -1)
     emissions = np.take_along_axis(LIKELIHOOD[calls].astype(float), counts, 1).reshape(-1, stride, n * n).prod(axis=1)
     moves = []
     for step in range(1, len(emissions)):
-        stays = ~fresh[step * stride // 16] if step * stride % 16 == 0 else np.ones(n)
+        stays = ~replaced[step * stride // 16] if step * stride % 16 == 0 else np.ones(n)
         one = np.diag((1 - switch[step]) * stays) + switch[step] / n
         moves.append(np.kron(one, one))
     ahead, backward = emissions.copy(), np.ones_like(emissions)
@@ -44,23 +44,26 @@ def pair_posterior_by_matrices(alleles, fresh, calls, switch, stride):
 @pytest.mark.parametrize("stride", [1, 2, 4])
 def test_paths_are_drawn_from_the_textbook_posterior(stride):
     rng = np.random.default_rng(stride)
-    alleles, fresh = POPULATION.alleles[:48, :16].astype(int), rng.random((3, 16)) < 0.3
-    states = ((alleles.reshape(3, 16, 16) << np.arange(16)[:, None]).sum(axis=1) + FRESH * fresh).astype(np.uint32)
+    alleles, replaced = POPULATION.alleles[:48, :16].astype(int), rng.random((3, 16)) < 0.3
+    state_words = ((alleles.reshape(3, 16, 16) << np.arange(16)[:, None]).sum(axis=1) + NEW_DONOR * replaced).astype(
+        np.uint32
+    )
     calls = TARGETS.unphased().with_gaps(0.7).calls[:48, 0].copy()
     switch = np.concatenate([[1], rng.uniform(0.01, 0.2, 48 // stride - 1), [1]]).astype(np.float32)
-    space = [np.zeros(shape, np.float32) for shape in [(16, 16), (4, 16, 16), (48, 3, 16), 48]]
+    hmm = PairHmm(state_words, LIKELIHOOD, switch, stride)
+    trellis = Trellis(*(np.zeros(shape, np.float32) for shape in [(4, 16, 16), (48, 3, 16), 48, (16, 16)]))
     paths = np.empty((8000, 48), np.uint8)
-    forward(states, calls, LIKELIHOOD, switch, stride, *space)
-    draw_paths(states, calls, LIKELIHOOD, switch, stride, *space, 0, paths)
+    forward(hmm, calls, trellis)
+    draw_paths(hmm, calls, trellis, 0, paths)
     drawn = np.stack([(ALT_COUNT[paths] == count).mean(axis=0) for count in range(3)], axis=1)
-    assert_allclose(drawn, pair_posterior_by_matrices(alleles, fresh, calls, switch, stride), atol=0.025)
+    assert_allclose(drawn, pair_posterior_by_matrices(alleles, replaced, calls, switch, stride), atol=0.025)
 
 
 def test_consensus_outvotes_switches_and_stray_alleles():
     truth = TARGETS.calls[:, 0]
     paths = np.stack([truth] * 5)
     for path, start in enumerate([100, 0, 200, 300, 350]):
-        paths[path, start:] = swap(paths[path, start:], True)
+        paths[path, start:] = exchange(paths[path, start:], True)
     paths[2, 5:15] = 0
     out = np.empty_like(truth)
     consensus(paths, out)
@@ -105,7 +108,7 @@ def test_phasing_ignores_the_order_of_samples_and_of_alleles_and_the_threads(mon
     monkeypatch.setenv("GENOFILL_THREADS", "1")
     expected = phase(POPULATION.reference(), ROWS, calls)
     monkeypatch.setenv("GENOFILL_THREADS", "3")
-    assert_array_equal(phase(POPULATION.reference(), ROWS, swap(calls, True)[:, ::-1])[:, :, ::-1], expected)
+    assert_array_equal(phase(POPULATION.reference(), ROWS, exchange(calls, True)[:, ::-1])[:, :, ::-1], expected)
 
 
 def test_a_given_phase_is_kept():
@@ -116,8 +119,8 @@ def test_a_given_phase_is_kept():
 
 
 def test_windows_are_joined_by_their_shared_rows():
-    turned = np.arange(20) % 3 == 0
-    assert_array_equal(switches(TARGETS.calls, swap(TARGETS.calls, turned)), turned)
+    exchanged = np.arange(20) % 3 == 0
+    assert_array_equal(switches(TARGETS.calls, exchange(TARGETS.calls, exchanged)), exchanged)
 
 
 @pytest.mark.parametrize("spacing", [1e-6, 1e-3, 1.0])

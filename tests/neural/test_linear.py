@@ -25,7 +25,7 @@ COVARIANCE = SampleCovariance(SHARES[:160], np.arange(60.0))
 def test_prediction_matches_the_textbook_formula(rate):
     gaussian, tracks = COVARIANCE.shrink(Shrinkage(components=4)), SHARES[160:]
     seen = np.repeat(np.random.default_rng(0).random((20, 60)) >= rate, 2, axis=0)
-    share, doubt = gaussian.predict(tracks, seen)
+    share, residual = gaussian.predict(tracks, seen)
     scale = scale_of(gaussian.frequency)
     covariance = gaussian.covariance * np.outer(scale, scale)
     for track, known in enumerate(seen):
@@ -33,7 +33,7 @@ def test_prediction_matches_the_textbook_formula(rate):
         assert_allclose(
             share[track], gaussian.frequency + gain @ (tracks[track] - gaussian.frequency)[known], atol=1e-5
         )
-        assert_allclose(doubt[track], 1 - np.diag(gain @ covariance[known]) / np.diag(covariance), atol=1e-5)
+        assert_allclose(residual[track], 1 - np.diag(gain @ covariance[known]) / np.diag(covariance), atol=1e-5)
 
 
 def test_without_fading_it_is_ridge_regression():
@@ -82,7 +82,7 @@ def examples_of(population, **options):
     return Examples(task, Frame.around(range(60), design("stici", task.options), reference), 32, np.inf)
 
 
-def test_batches_have_each_bins_rate_and_count_only_hidden_cells():
+def test_batches_have_each_bins_rate_and_count_only_hidden_alleles():
     examples = examples_of(POPULATION)
     batches = [examples.batch(step) for step in range(30)]
     hidden = np.stack([batch.inputs["sites"][:, 4:64, 2] for batch in batches])

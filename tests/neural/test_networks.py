@@ -93,9 +93,9 @@ def test_losses_match_their_definitions():
     chances = softmax(logits, axis=2)
     entropy = [-np.log(chances[track, np.arange(9), truth[track]])[counted[track]].mean() for track in range(6)]
     rsq = []
-    for row, cells in enumerate(counted.T):
-        if 0 < (frequency := truth[cells, row].mean()) < 1:
-            rsq.append(min(1, np.mean((chances[cells, row, 1] - frequency) ** 2) / (frequency * (1 - frequency))))
+    for row, tracks in enumerate(counted.T):
+        if 0 < (frequency := truth[tracks, row].mean()) < 1:
+            rsq.append(min(1, np.mean((chances[tracks, row, 1] - frequency) ** 2) / (frequency * (1 - frequency))))
     pair = list(map(keras.ops.convert_to_tensor, (np.eye(2, dtype=np.float32)[truth] * counted[:, :, None], logits)))
     assert_allclose(losses.stici_loss(*pair), entropy, rtol=1e-5)
     assert_allclose(losses.stici_rsq_loss(*pair), np.add(entropy, 0.1 * (1 - np.mean(rsq))), rtol=1e-5)

@@ -57,7 +57,7 @@ def test_derived_cases_are_what_their_names_say(tmp_path):
     assert 0 < (alleles(cases["errors"].target).sum(axis=2) != alleles(cases[""].target).sum(axis=2)).mean() < 0.01
 
 
-def test_a_missed_floor_is_shown_as_missed(tmp_path):
+def test_only_missed_floors_are_listed(tmp_path):
     def measured(seconds, mse):
         scores = Scores(
             hidden=1, mse=mse, error_rate=0, r2={"0-0.005": 1 - mse}, unanswered=0, changed=0, switch_error=None
@@ -75,5 +75,9 @@ def test_a_missed_floor_is_shown_as_missed(tmp_path):
     for _ in range(2):
         write_report(results, tmp_path, page.parent)
     assert page.read_text().startswith("Method")
-    assert page.read_text().count("**missed**") == 1
+    floors = page.read_text().partition("### Floors")[2]
+    assert "2 of 3 are met" in floors
+    assert [line for line in floors.splitlines() if "chr20" in line] == [
+        "| chr20-eur/array | speed over the faster peer's | 2 | ≥ 3 |"
+    ]
     assert (page.parent / "images" / "benchmarks.png").exists()

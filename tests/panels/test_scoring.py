@@ -65,16 +65,16 @@ def test_scores_equal_a_plain_count_over_the_hidden_genotypes(population):
     model, frequency = NearestCopier(), population.reference().frequency
     ploidy = 2 if population is POPULATION else 1
     summary, _ = score(model, range(1000), DEFAULT_BINS[0], population)
-    cells = []
+    genotypes = []
     for window, dosages in model.seen:
         for row in window.core:
             for sample in SAMPLES:
                 if not IS_COMPLETE[window.calls[row, sample]] and 0 < frequency[row] < 1:
                     dosage = int(dosages[row - window.core.start, 2 * sample :][:ploidy].sum()) / 100
-                    cell = np.array([dosage, ALT_COUNT[population.calls[row, sample]], ploidy * frequency[row]])
-                    cells.append(ploidy - cell if frequency[row] > 0.5 else cell)
-    dosage, truth, guess = np.transpose(cells)
-    assert summary.hidden == len(cells) == sum(part.hidden for part in summary.by_maf.values())
+                    counts = np.array([dosage, ALT_COUNT[population.calls[row, sample]], ploidy * frequency[row]])
+                    genotypes.append(ploidy - counts if frequency[row] > 0.5 else counts)
+    dosage, truth, guess = np.transpose(genotypes)
+    assert summary.hidden == len(genotypes) == sum(part.hidden for part in summary.by_maf.values())
     assert summary.mse == pytest.approx(np.mean((dosage - truth) ** 2), rel=1e-4)
     assert summary.baseline_mse == pytest.approx(np.mean((guess - truth) ** 2), rel=1e-4)
     assert summary.error_rate == pytest.approx(np.mean(np.rint(dosage) != truth))

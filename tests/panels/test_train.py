@@ -57,7 +57,8 @@ def test_train_list_export_import_and_retire(tmp_path):
     genofill(tmp_path, "models", "export", "--panel", "p", "--out", tmp_path / "p.zip")
     place = ["--data-dir", tmp_path / "other"]
     assert "after `import`" in genofill(tmp_path, "models", *place, "import", tmp_path / "p.zip", fails=True)
-    assert "5 models" in genofill(tmp_path, "models", "import", tmp_path / "p.zip", *place)
+    first, again = (genofill(tmp_path, "models", "import", tmp_path / "p.zip", *place) for _ in range(2))
+    assert "5 models" in first and "panels share p" in first and "panels share" not in again
     assert json.loads(genofill(tmp_path / "other", "panels", "--json"))[0]["models"] == {"mosaic": 5}
 
 
