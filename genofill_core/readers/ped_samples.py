@@ -15,14 +15,14 @@ def leading_columns(
 ) -> tuple[Samples, list[str]]:
     """Return the samples, and a note if columns were left out. `is_numeric` says that alleles are digits."""
     columns = [pl.Series(column) for column in zip(*rows, strict=True)]
-    if len(columns) == len(FAM_COLUMNS):
-        return samples_from(pl.DataFrame(dict(zip(FAM_COLUMNS, columns, strict=True))), name), []
     if _may_be_shifted(columns, first_markers, is_numeric):
         raise InputError(
-            f"{name} doesn't fit {map_name}: its markers leave {len(columns)} columns before the genotypes, where "
-            "PLINK has 6. Send the .map that belongs to it, or restore the family, sample, father, mother, sex and "
-            "phenotype columns."
+            f"{name} doesn't fit {map_name}: by the number of markers, the genotypes start in column "
+            f"{len(columns) + 1}, but they don't seem to. Send the .map that belongs to it, and all six of the family, "
+            "sample, father, mother, sex and phenotype columns."
         )
+    if len(columns) == len(FAM_COLUMNS):
+        return samples_from(pl.DataFrame(dict(zip(FAM_COLUMNS, columns, strict=True))), name), []
     has_family = len(columns) > 1 and (columns[0].is_duplicated().any() or _are_names(columns[1]))
     headings = FAM_COLUMNS[not has_family :]
     # Two columns or fewer after the name could be anything. Of three, the last could be the sex or the phenotype.
@@ -39,11 +39,14 @@ def _are_names(column: pl.Series) -> bool:
 
 def _may_be_shifted(columns: list[pl.Series], first_markers: list[bytes], is_numeric: bool) -> bool:
     """A map with a marker too many or too few looks like columns left out, and would shift every genotype."""
-    start = b"".join(first_markers)
-    if len(columns) > 1 and not first_markers[0].strip(b"0?"):
+    start, last = b"".join(first_markers), columns[-1]
+    genotype = "^[ABCGT0]{1,2}$" if 2 < len(columns) < len(FAM_COLUMNS) else "^[ACGT0]{2}$"  # a name may be a letter
+    if len(columns) > 1 and last.str.contains(genotype).all() and (last.str.strip_chars("0") != "").any():
+        return True
+    if len(columns) == len(FAM_COLUMNS):
+        return False
+    if (len(columns) > 1 or is_numeric) and not first_markers[0].strip(b"0?"):
         return True
     if is_numeric:  # a sex and a phenotype look like a genotype
         return len(columns) in (3, 4) or (len(columns) == 2 and re.search(rb"[^0-4]", start) is not None)
-    last = columns[-1]
-    ends_in_alleles = last.str.contains("^[ABCGT0]{1,2}$").all() and (last.str.strip_chars("0") != "").any()
-    return bool(re.search(rb"[1-9]", start) or (len(columns) > 2 and ends_in_alleles))
+    return re.search(rb"[1-9]", start) is not None

@@ -1,5 +1,7 @@
 """Write a simulated population in each format that users bring. Every writer returns a list of paths."""
 
+import io
+import tarfile
 import zipfile
 from dataclasses import replace
 
@@ -44,17 +46,17 @@ def flipped(population, sites):
     )
 
 
-def _sites(populations):
+def each_site(populations):
     for one in populations:
         for site, alleles in zip(one.variants.iter_rows(named=True), one.alleles, strict=True):
             yield one.chromosome, site, alleles.reshape(-1, 2)
 
 
-def _letters(site, pair, missing):
+def letters(site, pair, missing):
     return [(site["ref"], site["alt"], missing)[allele] for allele in pair if allele != ABSENT]
 
 
-def _write(path, lines):
+def write_lines(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
     return path
 
@@ -92,6 +94,16 @@ def zipped(path, members):
     return path
 
 
+def tarred(members, style=tarfile.GNU_FORMAT):
+    data = io.BytesIO()
+    with tarfile.TarFile(fileobj=data, mode="w", format=style) as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return data.getvalue()
+
+
 def mac_zip(folder, *populations):
     members = {f"data/{index}.vcf": vcf_text(one) for index, one in enumerate(populations)}
     extras = {"__MACOSX/data/._0.vcf": b"\0\5\26\7", "data/.DS_Store": b"\0", "data/README.txt": "Batch one."}
@@ -101,14 +113,14 @@ def mac_zip(folder, *populations):
 def plink1(folder, *populations, sex=None):
     samples = populations[0].samples
     bed = bytearray(b"\x6c\x1b\x01")
-    for _, _, pairs in _sites(populations):
+    for _, _, pairs in each_site(populations):
         first, second = pairs[:, 0], np.where(pairs[:, 1] == ABSENT, pairs[:, 0], pairs[:, 1])
         codes = np.where(np.maximum(first, second) >= MISSING, 1, np.array([3, 2, 0])[np.minimum(first + second, 2)])
         bed += (np.pad(codes, (0, -len(codes) % 4)).reshape(-1, 4) @ [1, 4, 16, 64]).astype(np.uint8).tobytes()
     (folder / "set.bed").write_bytes(bed)
-    bim = [f"{name}\t{s['id']}\t0\t{s['position']}\t{s['alt']}\t{s['ref']}" for name, s, _ in _sites(populations)]
+    bim = [f"{name}\t{s['id']}\t0\t{s['position']}\t{s['alt']}\t{s['ref']}" for name, s, _ in each_site(populations)]
     fam = [f"family {sample} 0 0 {code} -9" for sample, code in zip(samples, sex or [0] * len(samples), strict=True)]
-    return [folder / "set.bed", _write(folder / "set.bim", bim), _write(folder / "set.fam", fam)]
+    return [folder / "set.bed", write_lines(folder / "set.bim", bim), write_lines(folder / "set.fam", fam)]
 
 
 def plink2(folder, *populations):
@@ -121,20 +133,20 @@ def plink2(folder, *populations):
         writer.append_partially_phased_batch(
             np.ascontiguousarray(np.where(alleles < MISSING, alleles, -9)), np.ascontiguousarray(phased)
         )
-    pvar = [f"{name}\t{s['position']}\t{s['id']}\t{s['ref']}\t{s['alt']}" for name, s, _ in _sites(populations)]
-    _write(folder / "set.pvar", ["##fileformat=VCFv4.2", "#CHROM\tPOS\tID\tREF\tALT", *pvar])
-    _write(folder / "set.psam", ["#IID\tSEX", *(f"{sample}\tNA" for sample in samples)])
+    pvar = [f"{name}\t{s['position']}\t{s['id']}\t{s['ref']}\t{s['alt']}" for name, s, _ in each_site(populations)]
+    write_lines(folder / "set.pvar", ["##fileformat=VCFv4.2", "#CHROM\tPOS\tID\tREF\tALT", *pvar])
+    write_lines(folder / "set.psam", ["#IID\tSEX", *(f"{sample}\tNA" for sample in samples)])
     return [folder / f"set.{suffix}" for suffix in ("pgen", "pvar", "psam")]
 
 
 def _consumer(folder, populations, header, missing, between):
     return [
-        _write(
+        write_lines(
             folder / f"{sample}.txt",
             header
             + [
-                f"{site['id']}\t{name}\t{site['position']}\t{between.join(_letters(site, pairs[index], missing))}"
-                for name, site, pairs in _sites(populations)
+                f"{site['id']}\t{name}\t{site['position']}\t{between.join(letters(site, pairs[index], missing))}"
+                for name, site, pairs in each_site(populations)
             ],
         )
         for index, sample in enumerate(populations[0].samples)
@@ -165,10 +177,10 @@ def hapmap(folder, *populations):
     ]
     rows = [
         [site["id"], f"{site['ref']}/{site['alt']}", name, str(site["position"]), "+", *["NA"] * 6]
-        + ["".join(_letters(site, pair, "N")) for pair in pairs]
-        for name, site, pairs in _sites(populations)
+        + ["".join(letters(site, pair, "N")) for pair in pairs]
+        for name, site, pairs in each_site(populations)
     ]
-    return [_write(folder / "upload.hmp.txt", map("\t".join, [header + populations[0].samples, *rows]))]
+    return [write_lines(folder / "upload.hmp.txt", map("\t".join, [header + populations[0].samples, *rows]))]
 
 
 def table_rows(*populations, codes=("0", "1", "2"), missing="NA", samples_in_rows=False):
@@ -177,9 +189,9 @@ def table_rows(*populations, codes=("0", "1", "2"), missing="NA", samples_in_row
     def cell(site, pair):
         if MISSING in pair:
             return missing
-        return codes[(pair == 1).sum()] if codes else "".join(_letters(site, pair, ""))
+        return codes[(pair == 1).sum()] if codes else "".join(letters(site, pair, ""))
 
-    samples, sites = populations[0].samples, list(_sites(populations))
+    samples, sites = populations[0].samples, list(each_site(populations))
     cells = [[cell(site, pair) for pair in pairs] for _, site, pairs in sites]
     if samples_in_rows:
         names = [f"chr{name}_{site['position']}_{site['ref']}_{site['alt']}" for name, site, _ in sites]
@@ -189,7 +201,7 @@ def table_rows(*populations, codes=("0", "1", "2"), missing="NA", samples_in_row
 
 
 def write_rows(path, rows, separator=","):
-    return _write(path, map(separator.join, rows))
+    return write_lines(path, map(separator.join, rows))
 
 
 def table(folder, *populations):
