@@ -1,13 +1,17 @@
 """The parts that both networks use."""
 
+import os
 from typing import Any
+
+from genofill_core.neural.hardware import keras_environment
+from genofill_core.neural.options import Design
+
+os.environ.update(keras_environment())
 
 import keras
 from keras import layers, ops
 
-from genofill_core.neural.options import Design
-
-# Modules outside this package take Keras from here, so that its settings in __init__.py come first.
+# Every other module takes Keras from here, so that its settings come first.
 __all__ = ["PerSite", "Tensor", "keras", "layers", "ops", "output_initializer"]
 
 Tensor = Any

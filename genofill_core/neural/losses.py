@@ -1,9 +1,8 @@
 """What training minimises. Targets are one-hot where a row counts, and zero elsewhere."""
 
 import numpy as np
-from keras import ops
 
-from genofill_core.neural.layers import Tensor
+from genofill_core.neural.layers import Tensor, ops
 
 _THETA = 0.5  # the STICI paper's weight of cross-entropy against KL divergence
 _RSQ_WEIGHT = 0.1

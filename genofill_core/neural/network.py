@@ -3,14 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-import keras
 import numpy as np
-from keras import layers
 from numpy.typing import NDArray
 
 from genofill_core.neural.encoder import Inputs, channel_count
 from genofill_core.neural.hardware import device
-from genofill_core.neural.layers import PerSite, Tensor, output_initializer
+from genofill_core.neural.layers import PerSite, Tensor, keras, layers, output_initializer
 from genofill_core.neural.options import Design
 from genofill_core.neural.tracks import Floats, class_count
 

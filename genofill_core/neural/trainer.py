@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import keras
 import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -18,6 +17,8 @@ from genofill_core.errors import InputError
 from genofill_core.neural import losses
 from genofill_core.neural.calibration import Calibration, Logits
 from genofill_core.neural.examples import Batch, Examples
+from genofill_core.neural.hardware import device
+from genofill_core.neural.layers import keras
 from genofill_core.neural.network import BatchSize, Body, Network, Weights
 from genofill_core.neural.options import Design
 from genofill_core.neural.tracks import Floats
@@ -66,13 +67,12 @@ class Trainer:
         keras.utils.set_random_seed(seed)
         self.design, self.network, self.batch = design, Network(body, design, length), BatchSize(design.batch)
         model = self.network.model
-        optimizer = {"adam": keras.optimizers.Adam, "lamb": keras.optimizers.Lamb}[design.optimizer]
+        kind = {"adam": keras.optimizers.Adam, "lamb": keras.optimizers.Lamb}[design.optimizer]
+        optimizer = kind(design.learning_rate, global_clipnorm=1.0)
+        if device().precision == "mixed_float16":  # Keras does this only where the whole model has that policy
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
         loss = losses.stici_loss if design.architecture == "stici" else losses.cross_entropy
-        model.compile(
-            optimizer(design.learning_rate, global_clipnorm=1.0),
-            losses.stici_rsq_loss if design.rsq_loss else loss,
-            jit_compile=model.jit_compile,
-        )
+        model.compile(optimizer, losses.stici_rsq_loss if design.rsq_loss else loss, jit_compile=model.jit_compile)
         model.optimizer.build(model.trainable_variables)
         self._variables = [*model.variables, *model.optimizer.variables]  # dropout's seeds too
         self._fresh = self._snapshot()

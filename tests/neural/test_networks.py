@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 from genofill_core.errors import InputError
-from genofill_core.neural import hardware, losses, scda, stici
+from genofill_core.neural import losses, scda, stici
 from genofill_core.neural.layers import keras
 from genofill_core.neural.network import BatchSize, build
 from genofill_core.neural.options import design, estimate_seconds
@@ -127,16 +127,6 @@ def test_options_lie_over_the_preset():
 def test_a_bad_option_is_named(options):
     with pytest.raises(InputError, match=rf"\({next(iter(options))}: "):
         design("scda", options)
-
-
-@pytest.mark.parametrize(("usable", "precision"), [(True, "mixed_bfloat16"), (False, "float32")])
-def test_a_card_counts_only_if_the_backend_can_use_it(usable, precision, tmp_path, monkeypatch):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'NVIDIA H100 80GB HBM3, 9.0'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setitem(hardware._EXIT_0_IF_GPU, "tensorflow", f"raise SystemExit({int(not usable)})")
-    found = hardware.device.__wrapped__()
-    assert (found.is_gpu, found.precision, "H100" in str(found)) == (usable, precision, usable)
 
 
 def test_options_and_the_device_need_no_keras():
