@@ -107,7 +107,7 @@ def _cases(folders: tuple[Path, ...], simulate: tuple[str, ...], work: Path) -> 
 
 
 def _compare(comparison: Comparison, cases: list[Case]) -> None:
-    with local_server(comparison.data_dir, "bench") as client:
+    with local_server(comparison.data_dir, "bench", ["--admin"]) as client:
         for case in cases:
             result = comparison.results.cases[case.name] = comparison.run(case, client)
             comparison.results.save(comparison.work)

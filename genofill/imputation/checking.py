@@ -32,7 +32,7 @@ from genofill_core.qc import Checks, check
 from genofill_core.readers import read_genotypes
 from genofill_core.writers.format import describe_file
 from models_store.files import draft_folder, sha256_of
-from models_store.panels import PANEL_FILE, Panel, find_panel, panel_names
+from models_store.panels import PANEL_FILE, Panel, panel_names, sound_panel
 
 _LIBRARIES = ("genofill", "numpy", "numba", "polars")
 _SITE_CHECKS = pl.Schema(
@@ -54,7 +54,8 @@ def check_upload(work: Workspace, span: Span | None, report: Report) -> tuple[Qu
     work.prepared.mkdir(parents=True)
     with draft_folder(job.work_dir) as scratch:
         genotypes = read_genotypes([(file.path, file.name) for file in job.inputs], scratch, options, report)
-        harmonised = harmonise(genotypes, panel, work.prepared, only=span.chromosome if span else None, report=report)
+        only = span.chromosome if span else None
+        harmonised = harmonise(genotypes, panel, work.prepared, only, report, options.species, options.build)
         report(Progress("check"))
         checked = check(harmonised, other_panels=_other_panels(job))
     work.cohort = harmonised.cohort
@@ -75,13 +76,12 @@ def panel_view(panel: Panel) -> PanelView:
         reference=panel.reference,
         species=manifest.species,
         build=manifest.build,
-        samples=panel.samples,
     )
 
 
 def _other_panels(job: ImputeJob) -> Iterator[PanelView]:
     for name in panel_names(job.panels_dir) if job.visible_panels is None else job.visible_panels:
-        if name != job.options.panel and (panel := find_panel(job.panels_dir, name)):
+        if name != job.options.panel and (panel := sound_panel(job.panels_dir, name)):
             yield panel_view(panel)
 
 
@@ -113,7 +113,9 @@ def _quality(work: Workspace, harmonised: Harmonised, checked: Checks) -> Qualit
             created=datetime.now(UTC),
             versions={"python": platform.python_version(), **{name: version_of(name) for name in _LIBRARIES}},
             options=work.job.options.model_dump(),
-            panel=_panel_record(work.panel, [one.panel_name for one in cohort.chromosomes if one.panel_name]),
+            panel=_panel_record(
+                work.panel, harmonised, [one.panel_name for one in cohort.chromosomes if one.panel_name]
+            ),
             inputs=[_input_record(file) for file in work.job.inputs],
         ),
     )
@@ -130,13 +132,13 @@ def _frequency_plot(sites: pl.DataFrame) -> Plots:
     )
 
 
-def _panel_record(panel: Panel | None, chromosomes: list[str]) -> PanelRecord:
+def _panel_record(panel: Panel | None, harmonised: Harmonised, chromosomes: list[str]) -> PanelRecord:
     if panel is None:
-        return PanelRecord(name=SELF_PANEL)
+        return PanelRecord(name=SELF_PANEL, species=harmonised.species, build=harmonised.build)
     return PanelRecord(
         name=panel.name,
-        species=panel.manifest.species,
-        build=panel.manifest.build,
+        species=panel.manifest.species or harmonised.species,
+        build=panel.manifest.build or harmonised.build,
         samples=panel.manifest.n_samples,
         has_map=bool(chromosomes) and all(panel.chromosomes[name].has_map for name in chromosomes),
         sha256=sha256_of(panel.path / PANEL_FILE),

@@ -11,13 +11,13 @@ import cyvcf2
 import numpy as np
 import pgenlib
 import polars as pl
+from genofill_core.readers.htslib import open_records
 from numpy.typing import NDArray
 
 from genofill.quality import Quality
 from genofill_core.errors import InputError
 from genofill_core.genome import chromosomes
 from genofill_core.genome.regions import Region, parse_region
-from genofill_core.readers.htslib import open_records
 
 _SITE_SCHEMA = pl.Schema({"chromosome": str, "position": int, "id": str, "ref": str, "alt": str, "r2": pl.Float32})
 _NOT_CALLED, _NO_SUCH_COPY = -1, -2  # cyvcf2's allele numbers

@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 
 from genofill.training.chromosome import SourceChromosome, map_digest, write_chromosome
 from genofill.training.genetic_map import GeneticMap, read_maps
+from genofill.training.reference import STAGE, read_reference
 from genofill.training.spec import TrainJob
 from genofill_core.data.cohort import Cohort, CohortChromosome
 from genofill_core.errors import InputError
 from genofill_core.genome import chromosomes
-from genofill_core.harmonise import harmonise
+from genofill_core.genome.species import Genome
 from genofill_core.progress import Progress, Report
-from genofill_core.readers import read_genotypes
 from models_store.files import publish, replace_file, sha256_of
+from models_store.lifecycle import discard_unfinished, give_id
 from models_store.manifests import PanelManifest, Samples
 from models_store.panels import PANEL_FILE, SAMPLES_FILE, Panel, find_panel, open_panel, panel_lock
 
@@ -30,8 +31,11 @@ HELD_OUT_SHARE = 0.1  # of the samples for tuning, and as many for scoring
 MAX_HELD_OUT = 200  # more would slow the training of a large panel, and tell little more
 MIN_SAMPLES_TO_SCORE = 10
 
-_STAGE = "Building the panel"
 _OTHER_NAME = "Give the new panel another name, or leave out the reference to add models to this one."
+
+
+class _OtherReference(InputError):
+    """The panel of that name was built from something else."""
 
 
 def ensure_panel(job: TrainJob, report: Report) -> tuple[Panel, list[str]]:
@@ -47,13 +51,24 @@ def ensure_panel(job: TrainJob, report: Report) -> tuple[Panel, list[str]]:
     maps = read_maps(job.genetic_maps)
     source = _source_digest(job)
     with panel_lock(job.panels_dir, name):
-        existing = find_panel(job.panels_dir, name)
-        if existing:
-            _check_can_grow(existing, job)
-            if source in existing.manifest.sources:
-                return existing, existing.manifest.sources[source]
-        with _own_folder(job.work_dir / f"reference-{name}") as scratch:
-            return _Builder(existing, job, _read(job, existing, scratch, report), maps, report).build(source)
+        try:
+            return _build(job, source, maps, report)
+        except _OtherReference:
+            if not discard_unfinished(job.panels_dir, name):
+                raise
+        report(Progress(STAGE, message=f"Panel {name} was unfinished and had another reference, so it is replaced."))
+        return _build(job, source, maps, report)
+
+
+def _build(job: TrainJob, source: str, maps: dict[str, GeneticMap], report: Report) -> tuple[Panel, list[str]]:
+    existing = find_panel(job.panels_dir, job.options.panel)
+    if existing:
+        _check_can_grow(existing, job)
+        if source in existing.manifest.sources:
+            return existing, existing.manifest.sources[source]
+    with _own_folder(job.work_dir / f"reference-{job.options.panel}") as scratch:
+        cohort = read_reference(job, scratch, report, **_facts(existing, job))
+        return _Builder(existing, job, cohort, maps, report).build(source)
 
 
 @contextmanager
@@ -79,7 +94,7 @@ def _check_can_grow(panel: Panel, job: TrainJob) -> None:
     for fact in ("species", "build"):
         stored, given = getattr(panel.manifest, fact), getattr(job.options, fact)
         if stored and given and stored.casefold() != given.casefold():
-            raise InputError(f"The {fact} of panel {panel.name} is {stored}, not {given}. Use another name.")
+            raise _OtherReference(f"The {fact} of panel {panel.name} is {stored}, not {given}. Use another name.")
 
 
 def _facts(existing: Panel | None, job: TrainJob) -> dict[str, Any]:
@@ -90,25 +105,9 @@ def _facts(existing: Panel | None, job: TrainJob) -> dict[str, Any]:
 def _source_digest(job: TrainJob) -> str:
     files = [[sha256_of(file.path) for file in group] for group in (job.inputs, job.genetic_maps)]
     reading = job.options.model_dump(include={"table_coding", "table_missing", "table_samples", "species", "build"})
+    if job.options.keep_weak_calls:  # only then, so that the digests in older panels hold
+        reading["keep_weak_calls"] = True
     return hashlib.sha256(json.dumps([files, reading], sort_keys=True).encode()).hexdigest()
-
-
-def _read(job: TrainJob, existing: Panel | None, scratch: Path, report: Report) -> Cohort:
-    """Reading a reference as an upload with no panel merges its duplicate sites and settles its ploidy."""
-    for folder in ("read", "cohort"):
-        (scratch / folder).mkdir()
-    genotypes = read_genotypes([(file.path, file.name) for file in job.inputs], scratch / "read", job.options, report)
-    cohort = harmonise(genotypes, None, scratch / "cohort", report=report, **_facts(existing, job)).cohort
-    shutil.rmtree(scratch / "read")
-    for note in genotypes.notes:
-        report(Progress(_STAGE, message=note))
-    if left_out := sum(len(chromosome.passed.variants) for chromosome in cohort.chromosomes):
-        report(Progress(_STAGE, message=f"Left out {left_out:,} sites that have no ALT allele or no place."))
-    if not any(len(chromosome.typed) for chromosome in cohort.chromosomes):
-        raise InputError(f"{job.inputs[0].name} has no site with an ALT allele, so there is nothing to learn from.")
-    if len(cohort.samples) < 2:
-        raise InputError(f"{job.inputs[0].name} has one sample. A reference needs two at least, and better hundreds.")
-    return cohort
 
 
 @dataclass
@@ -126,14 +125,14 @@ class _Builder:
         manifest = self.existing.manifest if self.existing else self._new_manifest(samples)
         manifest = manifest.model_copy(update=_facts(self.existing, self.job))
         present = [chromosome for chromosome in self.cohort.chromosomes if len(chromosome.typed)]
-        human = chromosomes.is_human(manifest.species, manifest.build, [chromosome.name for chromosome in present])
-        genetic = self._genetic_positions(present, human)
+        genome = Genome.of(manifest.species, manifest.build, [chromosome.name for chromosome in present], self.maps)
+        genetic = self._genetic_positions(present, genome)
         columns = self._columns(samples)
 
         names, added = [], []
         for read, cm in zip(present, genetic, strict=True):
             source = SourceChromosome(read=read, columns=columns, scoring=samples.scoring)
-            if stored := chromosomes.find(read.name, [one.name for one in manifest.chromosomes], human):
+            if stored := genome.find(read.name, [one.name for one in manifest.chromosomes]):
                 self._check_same(stored, source, cm)
             else:
                 added.append((source, cm))
@@ -149,7 +148,7 @@ class _Builder:
     def _new_manifest(self, samples: Samples) -> PanelManifest:
         if not samples.scoring:
             note = f"With under {MIN_SAMPLES_TO_SCORE} samples none can be held out, so the models will have no scores."
-            self.report(Progress(_STAGE, message=note))
+            self.report(Progress(STAGE, message=note))
         return PanelManifest(
             name=self.job.options.panel,
             species=None,
@@ -162,15 +161,15 @@ class _Builder:
 
     def _columns(self, samples: Samples) -> NDArray[np.intp]:
         if strangers := set(self.cohort.samples) - set(samples.names):
-            raise InputError(
+            raise _OtherReference(
                 f"Panel {self.job.options.panel} was built from another reference: it lacks {len(strangers):,} of "
                 f"these samples, such as {min(strangers)!r}. {_OTHER_NAME}"
             )
         column_of = {name: column for column, name in enumerate(self.cohort.samples)}
         return np.array([column_of.get(name, -1) for name in samples.names])
 
-    def _genetic_positions(self, present: list[CohortChromosome], human: bool) -> list[NDArray[np.float64] | None]:
-        names = [chromosomes.find(chromosome.name, self.maps, human) for chromosome in present]
+    def _genetic_positions(self, present: list[CohortChromosome], genome: Genome) -> list[NDArray[np.float64] | None]:
+        names = [genome.find(chromosome.name, self.maps) for chromosome in present]
         if self.maps and not any(names):
             raise InputError(
                 f"The map has the chromosomes {', '.join(list(self.maps)[:3])}, but the reference has "
@@ -178,7 +177,7 @@ class _Builder:
                 "its columns must be position, chromosome and cM, or PLINK's."
             )
         return [
-            self.maps[name].at(chromosome.typed["position"].to_numpy(), human) if name else None
+            self.maps[name].at(chromosome.typed["position"].to_numpy(), genome.is_human) if name else None
             for chromosome, name in zip(present, names, strict=True)
         ]
 
@@ -187,12 +186,12 @@ class _Builder:
         stored = self.existing.chromosomes[name]
         if stored.reference_sha256 != source.survey.digest:
             difference = f"{stored.n_rows:,} sites, not {source.n_rows:,}"
-            raise InputError(
+            raise _OtherReference(
                 f"Panel {self.existing.name} was built from another reference: on chromosome {name} it has "
                 f"{difference if stored.n_rows != source.n_rows else 'other sites or genotypes'}. {_OTHER_NAME}"
             )
         if cm is not None and stored.map_sha256 != map_digest(cm):
-            raise InputError(
+            raise _OtherReference(
                 f"Panel {self.existing.name} was built with {'another' if stored.has_map else 'no'} genetic map for "
                 f"chromosome {name}, and its models depend on that. Use another name, or leave out --map."
             )
@@ -200,7 +199,7 @@ class _Builder:
     def _add(self, panel: Panel, source: SourceChromosome, cm: NDArray[np.float64] | None, samples: Samples) -> Panel:
         if cm is None and self.maps:
             note = f"The map lacks chromosome {source.read.name}, so 1 cM per Mb is assumed there."
-            self.report(Progress(_STAGE, message=note))
+            self.report(Progress(STAGE, message=note))
         with _own_folder(self.job.panels_dir / f".building-{panel.name}") as draft:
             positions = source.read.typed["cm"].to_numpy() if cm is None else cm
             entry = write_chromosome(source, positions, cm is not None, draft, self.report)
@@ -211,8 +210,9 @@ class _Builder:
             shutil.rmtree(grown.chromosome_folder(entry.name), ignore_errors=True)  # left by an interrupted run
             publish(draft, grown.chromosome_folder(entry.name))
         if not panel.manifest.chromosomes:
+            give_id(self.job.panels_dir, panel.name, panel.path)
             replace_file(panel.path / SAMPLES_FILE, samples.serialise())
         replace_file(panel.path / PANEL_FILE, grown.manifest.serialise())
         summary = f"Chromosome {entry.name}: {entry.n_rows:,} sites of {len(samples.names):,} samples."
-        self.report(Progress(_STAGE, message=summary))
+        self.report(Progress(STAGE, message=summary))
         return grown

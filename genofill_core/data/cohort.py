@@ -58,6 +58,7 @@ class CohortChromosome:
     first_stored_row: int
     passed: Chromosome  # the sites that the panel lacks, to be written as they are
     ploidy: Ploidy
+    is_x: bool = False  # whatever its name
     has_unphased: bool = False  # at a typed row
 
     @cached_property
@@ -77,19 +78,31 @@ class CohortChromosome:
 class Cohort:
     folder: Path
     samples: list[str]
-    sex: list[Sex]  # declared, else inferred
+    sex: list[Sex]  # declared, else inferred; but a sample with two copies of X is no male
     chromosomes: list[CohortChromosome]  # in the panel's order, then those that it lacks
     table: TableLayout | None = None
     pedigree: pl.DataFrame | None = None  # as in Genotypes
+    chromosome_set: str | None = None  # likewise
+
+    def unpaired_x(self) -> dict[str, tuple[int, int]]:
+        """Return, under the name of X, the first position at which males have one copy and the first after that."""
+        male, found = np.array([sex is Sex.MALE for sex in self.sex]), {}
+        for one in self.chromosomes:
+            if one.is_x and len(single := np.flatnonzero((one.ploidy.copies[:, male] == 1).any(axis=1))):
+                borders = [*one.ploidy.starts.tolist(), 2**31]
+                found[one.name] = borders[single[0]], borders[single[-1] + 1]
+        return found
 
     def save(self) -> None:
         """Write what `open` needs. The calls are in the folder already."""
         facts: dict[str, Any] = {"version": FORMAT_VERSION, "samples": self.samples, "sex": self.sex}
+        facts["chromosome_set"] = self.chromosome_set
         facts["chromosomes"] = [
             {
                 "name": one.name,
                 "panel_name": one.panel_name,
                 "first_stored_row": one.first_stored_row,
+                "is_x": one.is_x,
                 "has_unphased": one.has_unphased,
                 "sizes": (len(one.typed), len(one.passed.variants)),
                 "starts": one.ploidy.starts.tolist(),
@@ -126,6 +139,7 @@ class Cohort:
             chromosomes=_open_chromosomes(folder, facts["chromosomes"], n_samples) if facts["chromosomes"] else [],
             table=table,
             pedigree=pl.DataFrame(facts["pedigree"]) if "pedigree" in facts else None,
+            chromosome_set=facts["chromosome_set"],
         )
 
 
@@ -150,6 +164,7 @@ def _open_chromosomes(folder: Path, entries: list[dict[str, Any]], n_samples: in
                 first_stored_row=entry["first_stored_row"],
                 passed=Chromosome(name=entry["name"], variants=passed[:n_passed], stored=passed_calls),
                 ploidy=Ploidy(np.array(entry["starts"]), copies),
+                is_x=entry["is_x"],
                 has_unphased=entry["has_unphased"],
             )
         )

@@ -18,6 +18,7 @@ VARIANT_SCHEMA = pl.Schema(
         "alt": pl.String,
         "end": pl.Int32,  # INFO/END, or null
         "svtype": pl.String,  # INFO/SVTYPE, or null
+        "svlen": pl.Int32,  # INFO/SVLEN, or null
         "site": pl.Int32,  # counts up from 0; the rows of one multi-allelic site share it and are adjacent
     }
 )
@@ -44,7 +45,8 @@ class Weakness(StrEnum):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Chromosome:
     name: str  # as the file spells it
-    # VARIANT_SCHEMA, plus "stored_row" (the variant's row in `stored`) and "record" (shared by the ALTs of one line)
+    # VARIANT_SCHEMA, plus "stored_row" (the variant's row in `stored`), "record" (shared by the ALTs of one line),
+    # "file" (the index of the first that has it) and "filter" (null, unless its FILTER says that it failed)
     variants: pl.DataFrame
     stored: CallFile
 
@@ -92,5 +94,6 @@ class Genotypes:
     has_positions: bool = True  # False for a table of bare marker names, whose positions are their order
     table: TableLayout | None = None  # a marker's index in it is its "record"
     weak_calls: Counter[Weakness] = field(default_factory=Counter)  # those that were hidden
-    n_failed_filter: int = 0  # records whose FILTER says that they failed
+    mixed_strand_files: frozenset[int] = frozenset()  # neither on the strand of the files before them nor on the other
+    chromosome_set: str | None = None  # PLINK's ##chrSet line, which says how many autosomes the species has
     notes: list[str] = field(default_factory=list)  # what the user should know about how the files were read

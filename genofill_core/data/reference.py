@@ -74,7 +74,13 @@ class Reference:
     on_disk: pl.LazyFrame | None = None
 
     def table(self) -> pl.LazyFrame:
-        return self.variants.lazy() if self.on_disk is None else self.on_disk
+        return self._table
+
+    @cached_property
+    def _table(self) -> pl.LazyFrame:
+        table = self.variants.lazy() if self.on_disk is None else self.on_disk
+        has_lengths = "svlen" in table.collect_schema()  # a panel of release 0.1.0 has none
+        return table if has_lengths else table.with_columns(svlen=pl.lit(None, pl.Int32))
 
     def variants_at(self, rows: range | NDArray[np.integer]) -> pl.DataFrame:
         """Return every column of these rows, which may repeat and come in any order."""

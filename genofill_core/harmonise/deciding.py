@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from genofill_core.data.genotypes import Chromosome
 from genofill_core.data.recode import SORTED
 from genofill_core.data.reference import Reference
+from genofill_core.genome.strands import STRAYS, habit
 from genofill_core.harmonise import evidence
 from genofill_core.harmonise.call_counts import CallCounts
 from genofill_core.harmonise.matching import (
@@ -26,8 +27,7 @@ from genofill_core.harmonise.placing import placed_calls
 from genofill_core.harmonise.reasons import Reason
 
 _DECISIVE = np.log(1e4)  # the odds that settle a question
-_STRAYS = 0.001  # a file with no more exceptions than this has one habit
-_FEWEST_WITNESSES, _MANY_WITNESSES = 3, 50
+_MANY_WITNESSES = 50
 _POOR_FIT = -4.5  # three standard deviations
 _ENOUGH_ALLELES = 20
 _COHORT_SAMPLES, _QUESTIONS_AT_ONCE = 400, 64
@@ -51,7 +51,7 @@ class Habits(NamedTuple):
     @property
     def strand(self) -> int | None:
         """0 or 1 if the file keeps to that strand."""
-        return _habit(self.forward, self.flipped)
+        return habit(self.forward, self.flipped)
 
     def or_else(self, whole_upload: Self) -> Self:
         """Chromosomes may come from different files, so one that has enough sites speaks for itself."""
@@ -62,11 +62,6 @@ class Habits(NamedTuple):
 class Decision:
     placements: Placements  # those that hold
     marks: dict[Reason, NDArray[np.int32]]  # uploaded rows
-
-
-def _habit(zeros: int, ones: int, fewest: int = _FEWEST_WITNESSES) -> int | None:
-    is_clear = zeros + ones >= fewest and min(zeros, ones) <= _STRAYS * (zeros + ones)
-    return int(ones > zeros) if is_clear else None
 
 
 def decide(
@@ -89,7 +84,7 @@ def decide(
         answers[doubt == STRAND] = habits.strand
     if habits.flipped and habits.strand != 0:
         answers[doubt == WEAK_FLIP] = 1
-    swaps = habits.swapped > _STRAYS * (habits.forward + habits.flipped)
+    swaps = habits.swapped > STRAYS * (habits.forward + habits.flipped)
     is_plausible = (fit[:, 1] > _POOR_FIT) & (counts["known"][options["variant"][:, 1]] >= _ENOUGH_ALLELES)
     answers[(doubt == INDEL_SWAP) & is_single] = np.where(swaps | is_plausible, 1, _NEITHER)[
         (doubt == INDEL_SWAP) & is_single
@@ -100,7 +95,7 @@ def decide(
     prior = np.where(doubt == STRAND, np.log((habits.flipped + 1) / (habits.forward + 1)), 0)
     by_frequency = _answer(answers, (answers == _OPEN) & ~is_single, prior + fit[:, 1] - fit[:, 0])
     counted = answers[by_frequency & (doubt == UNNAMED)]
-    if (counts_ref := _habit(int((counted == 0).sum()), int(counted.sum()), _MANY_WITNESSES)) is not None:
+    if (counts_ref := habit(int((counted == 0).sum()), int(counted.sum()), _MANY_WITNESSES)) is not None:
         answers[(answers == _OPEN) & (doubt == UNNAMED)] = counts_ref
 
     remaining = (answers == _OPEN) & ~is_single

@@ -6,7 +6,8 @@ import polars as pl
 
 from genofill_core.data.genotypes import Chromosome, Genotypes
 from genofill_core.errors import InputError
-from genofill_core.genome import chromosomes
+from genofill_core.genome.species import Genome
+from genofill_core.harmonise.counted import END, WHOLE
 from genofill_core.harmonise.panel import PanelView
 from genofill_core.readers.parsed_file import UNPLACED
 from genofill_core.readers.sites import with_sites
@@ -18,18 +19,19 @@ _NOWHERE = (UNPLACED, "", "--", "NA")
 class Group:
     chromosome: Chromosome
     panel_name: str | None
+    span: tuple[int, int] = WHOLE  # as in `Counted`
 
 
-def group(genotypes: Genotypes, panel: PanelView | None, is_human: bool) -> tuple[list[Group], list[Chromosome]]:
+def group(genotypes: Genotypes, panel: PanelView | None, genome: Genome) -> tuple[list[Group], list[Chromosome]]:
     """Return the chromosomes in the panel's order and then the upload's, and the sites that have no place."""
     uploaded = _located_by_name(genotypes, panel) if panel and not genotypes.has_positions else genotypes.chromosomes
     panel_names = list(panel.chromosomes) if panel else []
-    by_key = {chromosomes.key(name, is_human): name for name in reversed(panel_names)}
+    by_key = {genome.key(name): name for name in reversed(panel_names)}
     exact = set(panel_names)
     members: dict[str, list[Chromosome]] = {}
     unplaced = []
     for one in uploaded:
-        key = chromosomes.key(one.name, is_human)
+        key = genome.key(one.name)
         key = "X" if key == "XY" and key not in by_key else key
         # Some assemblies do have a chr0, so only a bare 0 means "unknown".
         n_unplaced = (
@@ -43,12 +45,12 @@ def group(genotypes: Genotypes, panel: PanelView | None, is_human: bool) -> tupl
             target = one.name if one.name in exact else by_key.get(key, f"\t{key}")
             members.setdefault(target, []).append(replace(one, variants=one.variants[n_unplaced:]))
     order = [name for name in panel_names if name in members] + [name for name in members if name not in exact]
-    return [Group(_joined(members[name], is_human), name if name in exact else None) for name in order], unplaced
+    return [_joined(members[name], name if name in exact else None, genome) for name in order], unplaced
 
 
-def only_chromosome(groups: list[Group], wanted: str, is_human: bool) -> list[Group]:
+def only_chromosome(groups: list[Group], wanted: str, genome: Genome) -> list[Group]:
     names = [one.chromosome.name for one in groups]
-    found = chromosomes.find(wanted, names, is_human)
+    found = genome.find(wanted, names)
     if found is None:
         raise InputError(
             f"The region is on chromosome {wanted!r}, but the upload has only {', '.join(names[:30])}. "
@@ -57,12 +59,18 @@ def only_chromosome(groups: list[Group], wanted: str, is_human: bool) -> list[Gr
     return [groups[names.index(found)]]
 
 
-def _joined(parts: list[Chromosome], is_human: bool) -> Chromosome:
-    if len(parts) == 1:
-        return parts[0]
-    main = next((one for one in parts if chromosomes.key(one.name, is_human) != "XY"), parts[0])
-    variants = pl.concat(one.variants for one in parts).sort("position", maintain_order=True)
-    return replace(main, variants=with_sites(variants, main.stored))
+def _joined(pieces: list[Chromosome], panel_name: str | None, genome: Genome) -> Group:
+    if len(pieces) == 1:
+        return Group(pieces[0], panel_name)
+    main = next((one for one in pieces if genome.key(one.name) != "XY"), pieces[0])
+    variants = pl.concat(one.variants for one in pieces).sort("position", maintain_order=True)
+    joined = replace(main, variants=with_sites(variants, main.stored))
+    if genome.key(main.name) != "X":
+        return Group(joined, panel_name)
+    own = pl.concat(one.variants["position"] for one in pieces if genome.key(one.name) == "X").to_numpy()
+    positions = variants["position"].to_numpy()
+    before, after = positions[positions < own.min()], positions[positions > own.max()]
+    return Group(joined, panel_name, (int(before.max(initial=-1)) + 1, int(after[0]) - 1 if len(after) else END))
 
 
 def _located_by_name(genotypes: Genotypes, panel: PanelView) -> list[Chromosome]:

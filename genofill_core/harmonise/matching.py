@@ -1,7 +1,7 @@
 """Every way in which an uploaded site could be one of the panel's, going by position and letters alone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -11,7 +11,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genofill_core.data.genotypes import NO_ALT, UNNAMED_ALT
+from genofill_core.data.identity import identity, trimmed
 from genofill_core.data.reference import Reference
+from genofill_core.readers.allele_codes import CODED_PAIRS
 
 # Which allele of the uploaded record is the panel's ALT.
 TAKE_ALT, TAKE_REF, TAKE_NONE = range(3)
@@ -39,7 +41,7 @@ _BASES = pl.Enum(["A", "C", "G", "T"])  # in this order, a base's complement is 
 _SIZE = np.array([mask.bit_count() for mask in range(16)])
 _COMPLEMENT = np.array([int(f"{mask:04b}"[::-1], 2) for mask in range(16)])
 _SEQUENCE = re.compile("[ACGTN]+")
-_CODED_PAIRS = ({"1", "2"}, {"A", "B"})
+_SPANNING = ("<DEL", "<DUP", "<INV", "<CN")  # unlike an insertion's, their END gives their length
 INDEL_CODES = {"I", "D"}
 
 
@@ -50,10 +52,12 @@ class Match:
     n_snvs: int = 0  # their placements come first
 
 
-class _Alleles(NamedTuple):
+class _Identity(NamedTuple):
     ref: str
     alt: str
     end: int | None
+    svlen: int | None
+    id: str | None
 
     @property
     def is_symbolic(self) -> bool:
@@ -65,12 +69,22 @@ class _Alleles(NamedTuple):
 
     @property
     def is_unnamed(self) -> bool:
-        return self.alt == UNNAMED_ALT or {self.ref, self.alt} in _CODED_PAIRS
+        return self.alt == UNNAMED_ALT or {self.ref, self.alt} in CODED_PAIRS
 
-    def fits(self, other: "_Alleles") -> bool:
-        if self.is_symbolic:  # its REF is only an anchor, and often N
-            return self.alt == other.alt and (self.end == other.end or None in (self.end, other.end))
-        return self[:2] == other[:2]
+    def swapped(self) -> "_Identity":
+        return self._replace(ref=self.alt, alt=self.ref)
+
+    def agreement(self, other: "_Identity") -> int:
+        """Return 0 if the two differ, and otherwise more for each detail that both give."""
+        if self.alt != other.alt or (self.ref != other.ref and not self.is_symbolic):  # whose REF is only an anchor
+            return 0
+        end, svlen, named = (
+            None if None in pair else pair[0] == pair[1] for pair in zip(self[2:], other[2:], strict=True)
+        )
+        # Two callers give one structural variant different IDs, but then its extent says what it is.
+        if False in (end, svlen) or (named is False and not (svlen or (end and self.alt.startswith(_SPANNING)))):
+            return 0
+        return 1 + bool(end) + bool(svlen) + 3 * bool(named)
 
 
 def match(upload: pl.DataFrame, panel: Reference) -> Match:
@@ -80,46 +94,37 @@ def match(upload: pl.DataFrame, panel: Reference) -> Match:
     sizes = np.searchsorted(panel_positions, positions, "right") - low
     variant = np.repeat(np.arange(len(upload)), sizes)
     row = np.arange(len(variant)) + np.repeat(low - np.cumsum(sizes) + sizes, sizes)
-    ours, theirs = trimmed(upload), trimmed(panel.variants_at(row))
+    theirs = panel.variants_at(row)
 
-    ref, alt = _bases(ours)
-    panel_ref, panel_alt = _bases(theirs)
+    ref, alt = _bases(trimmed(upload))
+    panel_ref, panel_alt = _bases(trimmed(theirs))
     is_snv = (ref >= 0) & ((alt >= 0) | (upload["alt"] == NO_ALT).to_numpy())
     both_snvs = is_snv[variant] & (panel_ref >= 0) & (panel_alt >= 0)
     record = np.cumsum(np.diff(upload["record"].to_numpy().astype(np.int64), prepend=-1) != 0) - 1
     snvs = _match_snvs(record, is_snv, ref, alt, *(one[both_snvs] for one in (variant, row, panel_ref, panel_alt)))
 
-    rest, is_joined = np.flatnonzero(~both_snvs), np.bincount(record)[record] > 1
-    pairs = zip(
-        variant[rest].tolist(), row[rest].tolist(), ours[variant[rest]].rows(), theirs[rest].rows(), strict=True
-    )
-    others = [
-        (index, row, take, False, doubt, len(upload) + index, answer)
-        for (index, alleles), group in groupby(pairs, lambda pair: (pair[0], pair[2]))
-        for row, take, doubt, answer in _match_other(
-            _Alleles(*alleles), {pair[1]: _Alleles(*pair[3]) for pair in group}, sizes[index] == 1, is_joined[index]
+    others = []
+    if len(rest := np.flatnonzero(~both_snvs)):
+        is_joined = np.bincount(record)[record] > 1
+        ours: dict[int, _Identity] = {}
+        offered: dict[int, dict[int, _Identity]] = {}
+        pairs = (
+            variant[rest].tolist(),
+            row[rest].tolist(),
+            identity(upload[variant[rest]]).rows(),
+            identity(theirs[rest]).rows(),
         )
-    ]
+        for index, panel_row, own, other in zip(*pairs, strict=True):
+            ours[index] = _Identity(*own)
+            offered.setdefault(index, {})[panel_row] = _Identity(*other)
+        for _, group in groupby(ours, positions.__getitem__):
+            rivals = {index: ours[index] for index in group}
+            for index, own in rivals.items():
+                found = _match_other(own, offered[index], rivals.values(), sizes[index] == 1, is_joined[index])
+                others += [
+                    (index, row, take, False, doubt, len(upload) + index, answer) for row, take, doubt, answer in found
+                ]
     return Match(np.concatenate([snvs, np.array(others, PLACEMENT)]), sizes > 0, len(snvs))
-
-
-def trimmed(variants: pl.DataFrame) -> pl.DataFrame:
-    """Return "ref", "alt" and "end" without the shared tail that the ALTs of a joined record are padded with."""
-    alleles = variants[["ref", "alt", "end"]]
-    padded = ((alleles["ref"].str.len_bytes() > 1) & (alleles["alt"].str.len_bytes() > 1)).arg_true()
-    if not len(padded):
-        return alleles
-    refs, alts = zip(*(_trim(ref, alt) for ref, alt, _ in alleles[padded].rows()), strict=True)
-    return alleles.with_columns(
-        alleles["ref"].clone().scatter(padded, refs), alleles["alt"].clone().scatter(padded, alts)
-    )
-
-
-def _trim(ref: str, alt: str) -> tuple[str, str]:
-    shared = 0
-    while shared < min(len(ref), len(alt)) - 1 and ref[-1 - shared] == alt[-1 - shared]:
-        shared += 1
-    return ref[: len(ref) - shared], alt[: len(alt) - shared]
 
 
 def _bases(alleles: pl.DataFrame) -> Iterator[NDArray[np.int8]]:
@@ -172,28 +177,43 @@ def _match_snvs(
     return np.concatenate(found)
 
 
+def _best_rows(ours: _Identity, panel: dict[int, _Identity], rivals: Collection[_Identity]) -> list[int]:
+    """Return the rows that agree best, but none that another uploaded variant at the position fits as well."""
+    agreement = {row: ours.agreement(theirs) for row, theirs in panel.items()}
+    best = max(agreement.values())
+    others = [one for one in rivals if one[2:] != ours[2:] and not _is_vaguer(one, ours)]
+    return [
+        row
+        for row, score in agreement.items()
+        if score == best > 0
+        and all(max(one.agreement(panel[row]), one.swapped().agreement(panel[row])) < best for one in others)
+    ]
+
+
+def _is_vaguer(one: _Identity, other: _Identity) -> bool:
+    return all(own is None or own == detail for own, detail in zip(one[2:], other[2:], strict=True))
+
+
 def _match_other(
-    ours: _Alleles, panel: dict[int, _Alleles], is_only_row: bool, is_joined: bool
+    ours: _Identity, panel: dict[int, _Identity], rivals: Collection[_Identity], is_only_row: bool, is_joined: bool
 ) -> list[tuple[int, int, int, int]]:
     """Return (row, take, doubt, answer) for indels, symbolic alleles, and alleles that are not bases."""
-    same = [row for row, theirs in panel.items() if ours.fits(theirs)]
-    same = [row for row in same if panel[row].end == ours.end] or same
-    swapped = [row for row, theirs in panel.items() if _Alleles(ours.alt, ours.ref, ours.end).fits(theirs)]
-    if is_joined:  # tools swap only biallelic records
-        swapped = []
+    same = _best_rows(ours, panel, rivals)
+    swapped = [] if is_joined else _best_rows(ours.swapped(), panel, rivals)  # tools swap only biallelic records
     if ours.is_indel and swapped:
         return [(row, TAKE_ALT, INDEL_SWAP, 0) for row in same[:1]] + [(swapped[0], TAKE_REF, INDEL_SWAP, 1)]
-    if len(same + swapped) == 1 or (same and not ours.is_symbolic):
+    if len(same + swapped) == 1 or (same and ours.is_indel):
         return [((same + swapped)[0], TAKE_ALT if same else TAKE_REF, SURE, 0)]
 
     indels = [row for row, theirs in panel.items() if theirs.is_indel]
     if ours.ref in INDEL_CODES and ours.alt in (*INDEL_CODES, NO_ALT) and len(indels) == 1:
         panel_alt = "I" if len(panel[indels[0]].alt) > len(panel[indels[0]].ref) else "D"
         return [(indels[0], {ours.alt: TAKE_ALT, ours.ref: TAKE_REF}.get(panel_alt, TAKE_NONE), SURE, 0)]
-    if ours.alt == NO_ALT and len(ours.ref) > 1:  # one base would be a SNV's, which says nothing of an indel
+    if ours.alt == NO_ALT:  # one base would be a SNV's, which says nothing of another kind of variant
         rows = [row for row, theirs in panel.items() if ours.ref in theirs[:2]]
+        rows = [row for row in rows if (ours.id == panel[row].id if panel[row].id else len(ours.ref) > 1)]
         return [(row, TAKE_REF if panel[row].alt == ours.ref else TAKE_NONE, SURE, 0) for row in rows if len(rows) == 1]
     row, theirs = next(iter(panel.items()))
-    if is_only_row and (ours.is_unnamed or theirs.is_unnamed) and ours.alt != NO_ALT:
+    if is_only_row and (ours.is_unnamed or theirs.is_unnamed):
         return [(row, TAKE_ALT, UNNAMED, 0), (row, TAKE_REF, UNNAMED, 1)]
     return []

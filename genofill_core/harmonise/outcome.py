@@ -1,5 +1,6 @@
 """What harmonising leaves for QC and for the report."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genofill_core.data.cohort import SITE_LIST_SCHEMA, Cohort
-from genofill_core.data.genotypes import NO_ALT, Chromosome, Genotypes, Sex
+from genofill_core.data.genotypes import NO_ALT, Chromosome, Genotypes, Sex, Weakness
 from genofill_core.harmonise.call_counts import CallCounts
 from genofill_core.harmonise.deciding import Habits
 from genofill_core.harmonise.matching import INDEL_CODES, TAKE_REF, UNNAMED, Placements
@@ -35,6 +36,8 @@ class Harmonised:
     cohort: Cohort
     genotypes: Genotypes
     panel: PanelView | None
+    species: str | None  # as the job gave them
+    build: str | None
     site_list: pl.DataFrame  # SITE_LIST_SCHEMA
     reasons: dict[Reason, int]  # uploaded rows
     uploaded_sites: int
@@ -44,6 +47,7 @@ class Harmonised:
     habits: Habits
     as_uploaded: CallCounts  # by sample
     inferred_sex: list[Sex]
+    weak_calls: Counter[Weakness]  # hidden by the readers, or here
     repaired_calls: dict[Reason, NDArray[np.int64]] = field(default_factory=dict)  # by sample
 
     @property
@@ -51,7 +55,8 @@ class Harmonised:
         """The share of the upload's sites that the panel has."""
         if self.panel is None or not self.uploaded_sites:
             return None
-        return sum(one.overlap.matched for one in self.facts) / self.uploaded_sites
+        total = sum((one.overlap for one in self.facts), Overlap(uploaded=self.reasons.get(Reason.UNPLACED, 0)))
+        return total.matched / total.uploaded
 
 
 def allele_repairs(upload: Chromosome, placements: Placements, has_ref: bool) -> Marks:

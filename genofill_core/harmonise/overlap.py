@@ -29,19 +29,27 @@ class Overlap:
 
     @classmethod
     def of(cls, upload: pl.DataFrame, panel: pl.DataFrame, match: Match) -> Self:
-        ours, theirs = upload["position"].to_numpy(), panel["position"].to_numpy()
+        """Sites are counted by position, so that one with many ALTs is still one."""
+        positions, theirs = upload["position"].to_numpy(), panel["position"].to_numpy()
+        first_rows = np.flatnonzero(np.diff(positions, prepend=-1))
+        ours = positions[first_rows]
         first, last = int(max(ours[0], theirs[0])), int(min(ours[-1], theirs[-1]))
         start, stop = np.searchsorted(ours, [first, last + 1])
-        n_ours, n_theirs = max(0, stop - start), max(0, np.diff(np.searchsorted(theirs, [first, last + 1]))[0])
-        is_matched = np.zeros(len(upload), bool)
-        is_matched[match.placements["variant"]] = True
+        within = theirs[slice(*np.searchsorted(theirs, [first, last + 1]))]
+        n_ours, n_theirs = max(0, stop - start), np.count_nonzero(within[1:] != within[:-1]) + bool(len(within))
+        is_placed = np.zeros(len(upload), bool)
+        is_placed[match.placements["variant"]] = True
         is_snv = (upload["ref"].str.len_bytes() + upload["alt"].str.len_bytes() == 2) & (upload["alt"] != NO_ALT)
-        compared = match.at_panel_position & is_snv.to_numpy()
+        is_matched, at_panel_position, has_snv = (
+            np.logical_or.reduceat(flags, first_rows)
+            for flags in (is_placed, match.at_panel_position, is_snv.to_numpy())
+        )
+        compared = at_panel_position & has_snv
         parts = np.array_split(is_matched[start:stop], _PARTS) if n_ours >= _PARTS else []
         return cls(
-            uploaded=len(upload),
+            uploaded=len(ours),
             comparable=int(min(n_ours, n_theirs)),
-            same_position=int(match.at_panel_position.sum()),
+            same_position=int(at_panel_position.sum()),
             matched=int(is_matched.sum()),
             by_chance=float(n_ours) * float(n_theirs) / max(1, last - first + 1),
             compared=int(compared.sum()),
@@ -56,6 +64,11 @@ class Overlap:
     @property
     def share(self) -> float:
         return min(1.0, self.matched / max(1, self.comparable))
+
+    @property
+    def has_same_positions(self) -> bool:
+        """Whatever their alleles."""
+        return self.same_position >= max(GOOD_SHARE * self.comparable, _FEWEST_MATCHES, _TIMES_CHANCE * self.by_chance)
 
     @property
     def is_same_build(self) -> bool:

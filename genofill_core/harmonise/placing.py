@@ -26,10 +26,10 @@ from genofill_core.harmonise.call_counts import CallCounts, Counter, blocks
 from genofill_core.harmonise.matching import TAKE_NONE, TAKE_REF, Placements
 from genofill_core.harmonise.reasons import Reason
 
-# What settling its ploidy does to a call, by ploidy and call.
+# What imposing its ploidy does to a call, by ploidy and call.
 _PLOIDY_REASONS = (Reason.NO_COPY, Reason.HAPLOID_HET, Reason.HALF_PLOIDY)
 _IS_REPAIR = np.stack([KNOWN_COUNT > 0, (KNOWN_COUNT == 2) & (ALT_COUNT == 1), (KNOWN_COUNT == 1) & (PLOIDY == 1)])
-_SETTLED = WITH_PLOIDY | _IS_REPAIR.astype(np.uint8) << 7
+_IMPOSED = WITH_PLOIDY | _IS_REPAIR.astype(np.uint8) << 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,11 @@ def placed_calls(upload: Chromosome, placements: Placements) -> Calls:
 
 
 def write_rows(
-    upload: Chromosome, placements: Placements, ploidy: Ploidy | None, stored: CallFile, gaps_are_ref: bool = False
+    upload: Chromosome,
+    placements: Placements,
+    ploidy: Ploidy | None,
+    stored: CallFile,
+    gaps_are_ref: NDArray[np.bool_] | None = None,
 ) -> Placed:
     """Append calls for each "row" of the placements, which are sorted by it. Without `ploidy`, none is imposed."""
     n_samples, positions = stored.n_samples, upload.variants["position"].to_numpy()
@@ -79,7 +83,7 @@ def write_rows(
             calls = SORTED[calls]
         else:
             stretch = ploidy.stretch_of(positions[placements["variant"][span]])
-            _settle(calls, stretch, np.array(ploidy.copies), _SETTLED, row_repairs[span], repaired)
+            _impose_ploidy(calls, stretch, np.array(ploidy.copies), _IMPOSED, row_repairs[span], repaired)
         if len(calls) > last - first:
             bounds = starts[first : last + 1] - span.start
             for group in np.flatnonzero(np.diff(bounds) > 1):
@@ -90,7 +94,9 @@ def write_rows(
                 (has_conflict if conflicts.any() else is_repeat)[span][start + 1 : stop] = overlaps
             calls = calls[bounds[:-1]]
         counter.add(calls)
-        stored.append(WITHOUT_GAPS[calls] if gaps_are_ref else calls)
+        stored.append(
+            calls if gaps_are_ref is None else np.where(gaps_are_ref[first:last, None], WITHOUT_GAPS[calls], calls)
+        )
     masks = {reason: row_repairs >> bit & 1 == 1 for bit, reason in enumerate(_PLOIDY_REASONS)}
     masks |= {Reason.DUPLICATE: is_repeat, Reason.CONFLICT: has_conflict}
     marks = {reason: placements["variant"][mask] for reason, mask in masks.items()}
@@ -109,18 +115,18 @@ def merge_calls(copies: Calls) -> tuple[Calls, NDArray[np.bool_]]:
 
 
 @kernel
-def _settle(
+def _impose_ploidy(
     calls: Calls,
     stretch: NDArray[np.intp],
     copies: NDArray[np.uint8],
-    settled: NDArray[np.uint8],
+    imposed: NDArray[np.uint8],
     row_repairs: NDArray[np.uint8],
     sample_repairs: NDArray[np.int64],
 ) -> None:
     for row in range(len(calls)):
         ploidies = copies[stretch[row]]
         for sample in range(calls.shape[1]):
-            call = settled[ploidies[sample], calls[row, sample]]
+            call = imposed[ploidies[sample], calls[row, sample]]
             calls[row, sample] = call & (N_CODES - 1)
             if call >= N_CODES:
                 row_repairs[row] |= 1 << ploidies[sample]

@@ -22,11 +22,13 @@ class Reason(Enum):
     AMBIGUOUS = EXCLUDED, "ambiguous strand or alleles, which neither frequency nor linkage resolves"
     UNRESOLVED_INDEL = EXCLUDED, "I and D codes that fit no single indel of the panel"
     NO_ALLELES = EXCLUDED, "no alleles and no calls"
+    FAILED_FILTER = EXCLUDED, "failed its FILTER, so imputed afresh"
     UNPLACED = EXCLUDED, "no chromosome or position"
 
     NOT_IN_PANEL = PASSED, "not in the panel"
     OTHER_ALLELES = PASSED, "the panel has other alleles here"
     OTHER_CHROMOSOME = PASSED, "chromosome not in the panel"
+    FILTER_KEPT = PASSED, "failed its FILTER, and can't be imputed"
     NO_VARIATION = PASSED, "only one allele seen, which fills any gaps"
 
     def __init__(self, action: str, words: str) -> None:

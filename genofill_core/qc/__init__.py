@@ -9,7 +9,7 @@ import polars as pl
 from genofill_core.harmonise import Harmonised, PanelView
 from genofill_core.qc import findings, hardy_weinberg, panel_members, tables
 from genofill_core.qc.finding import Finding
-from genofill_core.qc.fit import fit_findings
+from genofill_core.qc.fit import declared_findings, fit_findings
 
 __all__ = ["Checks", "Finding", "check", "warm_up"]
 
@@ -46,6 +46,8 @@ def check(harmonised: Harmonised, other_panels: Iterable[PanelView] = ()) -> Che
     elif fits:  # against the wrong genome, the other figures describe only chance matches
         found += [*findings.repair_findings(harmonised), *findings.sample_findings(samples, call_rate)]
         found += findings.site_findings(sites)
+        if harmonised.panel:
+            found += declared_findings(harmonised.panel, harmonised.species, harmonised.build)
         if is_inbred:
             message = "The samples look inbred, so no site is flagged for leaving Hardy-Weinberg equilibrium."
             found.append(Finding("info", "inbred", message))

@@ -10,9 +10,11 @@ from genofill_core.harmonise import Harmonised
 from genofill_core.harmonise.reasons import Reason
 from genofill_core.qc import tables
 from genofill_core.qc.finding import Finding, counted, listed
+from genofill_core.readers.weak_calls import KEEP_THEM
 
 _ENOUGH_CALLS = 20
 _NOTABLE_SHARE = 0.01  # of typed sites
+_NOTABLE_WEAK_SHARE = 0.1  # of the calls that are used
 _SPARSE = 0.5
 
 _SAMPLE_ADVICE = {
@@ -30,7 +32,7 @@ _SAMPLE_ADVICE = {
     tables.SEX_MISMATCH: (
         "sex_mismatch",
         "calls on X that contradict the declared sex",
-        "The declared sex was used, so check for a sample mix-up.",
+        "Their calls were kept as they are. Check for a sample mix-up.",
     ),
     tables.IN_PANEL: (
         "samples_in_panel",
@@ -59,11 +61,20 @@ def reading_findings(harmonised: Harmonised) -> Iterator[Finding]:
     genotypes, uploaded = harmonised.genotypes, harmonised.as_uploaded
     for note in genotypes.notes:
         yield Finding("info", "reading", note)
-    if count := genotypes.n_failed_filter:
+    if n_weak := harmonised.weak_calls.total():
+        kinds = "; ".join(
+            f"{count:,} with {weakness}" for weakness, count in harmonised.weak_calls.most_common() if count
+        )
         message = (
-            f"The FILTER column marks {counted(count, 'record')} as failed. Uploaded calls never change, so those are "
-            "in the result like any others. To have such sites imputed instead, remove them with "
-            "`bcftools view -f PASS,.` or `plink2 --var-filter`."
+            f"The upload doesn't stand behind {counted(n_weak, 'call')} ({kinds}). Such calls are treated as missing, "
+            f"and imputed where a model has the site. To trust them instead, give {KEEP_THEM}."
+        )
+        is_notable = n_weak > _NOTABLE_WEAK_SHARE * uploaded["complete"].sum()
+        yield Finding("warning" if is_notable else "info", "weak_calls", message)
+    if count := harmonised.reasons.get(Reason.FILTER_KEPT):
+        message = (
+            f"At {counted(count, 'site')} whose FILTER failed, there is nothing to impute from. Those records keep "
+            "their calls and their FILTER, so remove them before an analysis (`bcftools view -f PASS`)."
         )
         yield Finding("warning", "failed_filter", message)
     if genotypes.names_reference and uploaded["complete"].sum() >= _ENOUGH_CALLS and not uploaded["all_ref"].any():

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from genofill_core.genome.species import human_build, species_named
 from genofill_core.harmonise import Harmonised, PanelView
 from genofill_core.harmonise.overlap import GOOD_SHARE, Overlap
 from genofill_core.harmonise.reasons import Reason
 from genofill_core.harmonise.survey import overlap_with
 from genofill_core.qc.finding import Finding, counted, listed
+from genofill_core.readers.weak_calls import KEEP_THEM
 
 _ENOUGH_SITES = 100  # for one chromosome to be judged on its own
 
@@ -27,6 +29,9 @@ def fit_findings(harmonised: Harmonised, other_panels: Iterable[PanelView]) -> I
         and not facts.overlap.is_same_build
     }
     if not total.is_same_build or misfits:
+        if total.has_same_positions and all(one.has_same_positions for one in misfits.values()):
+            yield Finding("error", "other_alleles", _allele_fault(harmonised, panel, total))
+            return
         cause = _cause(harmonised, panel, total, misfits)
         yield Finding("error", "other_build", f"{cause} {_remedy(harmonised, panel, other_panels)}")
     elif not has_typed:
@@ -48,7 +53,23 @@ def _why_none(harmonised: Harmonised) -> str:
     needs = (
         "a chromosome and a position" if Reason.UNPLACED in harmonised.reasons else "two alleles that can be matched"
     )
-    return f"Of the upload's {counted(harmonised.uploaded_sites, 'site')}, {reasons}. Send sites that have {needs}."
+    has_failed = Reason.FILTER_KEPT in harmonised.reasons
+    remedy = (
+        f"If FILTER doesn't mark faults here, give {KEEP_THEM}." if has_failed else f"Send sites that have {needs}."
+    )
+    return f"Of the upload's {counted(harmonised.uploaded_sites, 'site')}, {reasons}. {remedy}"
+
+
+def _allele_fault(harmonised: Harmonised, panel: PanelView, total: Overlap) -> str:
+    others = harmonised.site_list.filter(reason=Reason.OTHER_ALLELES.words).head(1).to_dicts()
+    example = "".join(
+        f", such as {one['ref'][:20]}/{one['alt'][:20]} at {one['chromosome']}:{one['position']}" for one in others
+    )
+    return (
+        f"The upload's positions fit the panel {panel.name!r}, but its alleles don't{example}. Of the "
+        f"{total.same_position:,} sites that both have, {total.matched:,} match in their alleles. Export it again with "
+        "its alleles as bases, or put those in with `plink2 --update-alleles`."
+    )
 
 
 def _cause(harmonised: Harmonised, panel: PanelView, total: Overlap, misfits: dict[str, Overlap]) -> str:
@@ -80,3 +101,15 @@ def _remedy(harmonised: Harmonised, panel: PanelView, other_panels: Iterable[Pan
         "No other installed panel fits. Lift the file over to the panel's build (with CrossMap or "
         "Picard), install a panel that covers it, or use the panel 'self' to fill its gaps without one."
     )
+
+
+def declared_findings(panel: PanelView, species: str | None, build: str | None) -> Iterator[Finding]:
+    """The upload fits the panel, so where a job says otherwise of it, one of the two is mislabelled."""
+    pairs = (
+        (species_named(species, build), species_named(panel.species, panel.build)),
+        (human_build(species or panel.species, build), human_build(panel.species, panel.build)),
+    )
+    if any(ours and theirs and ours != theirs for ours, theirs in pairs):
+        ours, theirs = (" ".join(filter(None, pair)) for pair in ((species, build), (panel.species, panel.build)))
+        message = f"The job says {ours}, but its sites fit the panel, which is {theirs}. The panel's word was taken."
+        yield Finding("warning", "declared_genome", message)

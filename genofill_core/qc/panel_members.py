@@ -21,16 +21,18 @@ _PROBES, _TOLERATED_TWINS = 200, 1
 
 
 def panel_members(cohort: Cohort, panel: PanelView) -> NDArray[np.bool_]:
-    """Over a short region, strangers can have the same genotypes. Then the name must be the same too."""
-    index_of = {name: index for index, name in enumerate(panel.samples)}
-    namesake = np.array([index_of.get(name, -1) for name in cohort.samples], np.int64)
+    """Nobody is flagged over a short region, where strangers can have the same genotypes.
+
+    Names are never compared, because a flag would then tell anyone who is in the panel.
+    """
+    nobody = np.zeros(len(cohort.samples), bool)
     chromosome = max(cohort.chromosomes, key=lambda one: len(one.typed))
     if chromosome.panel_name is None:
-        return np.zeros(len(cohort.samples), bool)
+        return nobody
     reference = panel.reference(chromosome.panel_name)
     chosen = _telling_sites(chromosome, reference)
     if reference.haplotypes is None or len(chosen) < _FEWEST_SITES:
-        return namesake >= 0
+        return nobody
 
     tiles = reference.haplotypes.alt
     theirs = np.zeros((tiles.shape[1] // 2, 3, -(-len(chosen) // 64)), np.uint64)
@@ -45,9 +47,7 @@ def panel_members(cohort: Cohort, panel: PanelView) -> NDArray[np.bool_]:
     is_long = np.ptp(reference.cm[chromosome.rows[chosen]]) >= _SHORTEST_CM
     if is_long and (_count_twins(probes, theirs) > 1).sum() <= _TOLERATED_TWINS:
         return _count_twins(ours, theirs) > 0
-    return np.array(
-        [at >= 0 and _count_twins(ours[i : i + 1], theirs[at : at + 1])[0] > 0 for i, at in enumerate(namesake)]
-    )
+    return nobody
 
 
 def _telling_sites(chromosome: CohortChromosome, reference: Reference) -> NDArray[np.int64]:

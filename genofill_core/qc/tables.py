@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from genofill_core.data.genotypes import Sex
 from genofill_core.harmonise import Harmonised, evidence
 from genofill_core.harmonise.call_counts import CallCounts
+from genofill_core.harmonise.counted import SEX_CHROMOSOMES
 from genofill_core.harmonise.outcome import ChromosomeFacts
-from genofill_core.harmonise.ploidy import LONGEST_RUN, SEX_CHROMOSOMES
+from genofill_core.harmonise.sex import LONGEST_RUN
 from genofill_core.qc.hardy_weinberg import exact_p
 from genofill_core.qc.panel_members import panel_members
 
@@ -66,11 +67,13 @@ def sample_table(harmonised: Harmonised) -> pl.DataFrame:
 
     declared = np.array([harmonised.genotypes.declared_sex.get(name, Sex.UNKNOWN).value for name in cohort.samples])
     inferred = np.array([sex.value for sex in harmonised.inferred_sex])
+    used = np.array([sex.value for sex in cohort.sex])
+    differs = (declared != used) | ((declared != inferred) & (inferred != Sex.UNKNOWN.value))
     masks = {
         LOW_CALL_RATE: _is_poorly_called(counts),
         HIGH_HETEROZYGOSITY: comparable > middle + margin,
         LOW_HETEROZYGOSITY: comparable < middle - margin,
-        SEX_MISMATCH: (declared != inferred) & (declared != Sex.UNKNOWN.value) & (inferred != Sex.UNKNOWN.value),
+        SEX_MISMATCH: differs & (declared != Sex.UNKNOWN.value),
     }
     if harmonised.panel and cohort.chromosomes:
         masks[IN_PANEL] = panel_members(cohort, harmonised.panel)
@@ -83,7 +86,7 @@ def sample_table(harmonised: Harmonised) -> pl.DataFrame:
             "name": cohort.samples,
             "call_rate": _column(counts.share("complete", "possible")),
             "heterozygosity": _column(heterozygosity),
-            "sex": [sex.value for sex in cohort.sex],
+            "sex": used.tolist(),
             "declared_sex": declared.tolist(),
             "inferred_sex": inferred.tolist(),
             "flags": pl.Series(flags, dtype=pl.List(pl.String)),

@@ -24,7 +24,7 @@ def assemble(
             f"{bare[0].name} gives no positions, so it can't be combined with other files. Send it alone, or add "
             "the columns 'chromosome' and 'position'."
         )
-    samples, variants, stored, merge_notes = merge(parsed_files, scratch)
+    samples, variants, stored, merge_notes, mixed_strand_files = merge(parsed_files, scratch)
     notes += [f"{parsed.name}: {note}" for parsed in parsed_files for note in parsed.notes] + merge_notes
     declared_sex = {sample: sex for parsed in parsed_files for sample, sex in parsed.declared_sex.items()}
     for name, sheet in sheets:  # a sheet is the user's last word
@@ -44,7 +44,8 @@ def assemble(
         names_reference=all(parsed.names_reference for parsed in parsed_files),
         has_positions=parsed_files[0].has_positions,
         table=parsed_files[0].table if len(parsed_files) == 1 else None,
-        n_failed_filter=sum(parsed.n_failed_filter for parsed in parsed_files),
+        mixed_strand_files=mixed_strand_files,
+        chromosome_set=next(filter(None, (parsed.chromosome_set for parsed in parsed_files)), None),
         weak_calls=sum((parsed.weak_calls for parsed in parsed_files), Counter()),
         notes=notes,
     )
@@ -67,7 +68,7 @@ def _by_chromosome(variants: pl.DataFrame, stored: CallFile) -> list[Chromosome]
     chromosomes = []
     for own in variants.with_row_index("stored_row").partition_by("chromosome", maintain_order=True):
         ordered = own if own["position"].is_sorted() else own.sort("position", maintain_order=True)
-        rows = with_sites(ordered, stored)[[*VARIANT_SCHEMA, "stored_row", "record"]]
+        rows = with_sites(ordered, stored)[[*VARIANT_SCHEMA, "stored_row", "record", "file", "filter"]]
         name = own["chromosome"][0]
         name = name if _ASSEMBLY_CONTIG.fullmatch(name) else _NOT_IN_CONTIGS.sub("_", name)
         chromosomes.append(Chromosome(name=name, variants=rows, stored=stored))

@@ -6,61 +6,124 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import cyvcf2
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from genofill_core.compiled.kernel import kernel
+from genofill_core.data.calls import Calls
 from genofill_core.data.genotypes import NO_ALT
 from genofill_core.errors import InputError
 from genofill_core.progress import Progress, Report
 from genofill_core.readers import limits
-from genofill_core.readers.htslib import open_records, record_calls, tidy_alts
 from genofill_core.readers.parsed_file import BLOCK_CALLS, RECORD_SCHEMA, ParsedFile
 from genofill_core.readers.sources import COPY_AGAIN, Source
-from genofill_core.readers.vcf import samples_of
+from genofill_core.readers.vcf_records import VcfRecords
+from genofill_core.readers.vcf_samples import NO_SUCH_COPY, call_of
 
 MAGIC = b"BCF\x02"
 _MOST_RECORDS = 1 << 14
-_SCHEMA = pl.Schema({**RECORD_SCHEMA, "filter": pl.String()})
+_LOG_OFF = 0
 
 
 def read_bcf(source: Source, scratch: Path, report: Report, keep_weak_calls: bool = False) -> ParsedFile:
-    parsed = ParsedFile(source.name, "BCF", _samples(source), scratch)
+    into = VcfRecords(source.name, "BCF", _header(source), scratch, keep_weak_calls)
     records = _records(source)
-    while True:
-        sites: list[tuple[Any, ...]] = []
-        calls = []
-        for record in islice(records, min(_MOST_RECORDS, BLOCK_CALLS // len(parsed.samples) + 1)):
-            place = f"{source.name}, record {parsed.n_records + len(sites) + 1}"
-            alts = record.ALT or [NO_ALT]
-            try:
-                info = record.INFO
-                details = info.get("END"), info.get("SVTYPE"), record.FILTER
-                sites.append((record.CHROM, record.POS, record.ID, record.REF, ",".join(alts), *details))
-            except UnicodeDecodeError as error:
-                raise InputError(f"{place} is damaged: its text is not UTF-8. {COPY_AGAIN}") from error
-            calls.append(record_calls(record, alts, parsed, place))
-        if not sites:
-            return parsed
-        frame = pl.DataFrame(dict(zip(_SCHEMA, zip(*sites, strict=True), strict=True)), _SCHEMA, strict=False)
-        parsed.add(tidy_alts(frame, source.name), np.concatenate(calls))
-        report(Progress("read", parsed.n_records, unit="sites"))
+    while block := list(islice(records, min(_MOST_RECORDS, BLOCK_CALLS // len(into.parsed.samples) + 1))):
+        try:
+            _add_block(into, block)
+        except UnicodeDecodeError as error:
+            place = f"{source.name}, record {into.parsed.n_records + 1} or a later one"
+            raise InputError(f"{place} is damaged: its text is not UTF-8. {COPY_AGAIN}") from error
+        report(Progress("read", into.parsed.n_records, unit="sites"))
+    return into.finish()
 
 
-def _samples(source: Source) -> list[str]:
-    """Read the names ourselves, because htslib gives no reason when it turns a header down."""
+def _add_block(into: VcfRecords, block: list[Any]) -> None:
+    """Records of plain GTs are decoded from their arrays. The others, and any with a fault, are read as VCF text."""
+    sites = pl.DataFrame(
+        dict(zip(RECORD_SCHEMA, zip(*map(_site, block), strict=True), strict=True)), RECORD_SCHEMA, strict=False
+    )
+    rows = [_plain_calls(record, into.roles) for record in block]
+    others = [index for index, calls in enumerate(rows) if calls is None]
+    into.count_plain(len(into.parsed.samples) * (len(block) - len(others)))
+    if others:
+        name, first = into.parsed.name, into.parsed.n_records + 1
+        texts = [
+            _sample_columns(block[index], len(into.parsed.samples), f"{name}, record {first + index}")
+            for index in others
+        ]
+        ends = np.cumsum([len(text) for text in texts])
+        spans = np.stack([np.append(0, ends[:-1]), ends - 1], axis=1)
+        calls, n_rows = into.calls_in(
+            b"".join(texts), spans, sites["alt"].gather(others), lambda index: f"{name}, record {first + others[index]}"
+        )
+        for index, own in zip(others, np.split(calls, np.cumsum(n_rows)[:-1]), strict=True):
+            rows[index] = own
+    into.add(sites, np.concatenate([calls for calls in rows if calls is not None]))
+
+
+def _site(record: Any) -> tuple[Any, ...]:
+    info, alts = record.INFO, ",".join(record.ALT) or NO_ALT
+    svlen = info.get("SVLEN")
+    lengths = None if svlen is None else ",".join(map(str, svlen if isinstance(svlen, tuple) else [svlen]))
+    details = info.get("END"), info.get("SVTYPE"), lengths, record.FILTER
+    return record.CHROM, record.POS, record.ID, record.REF, alts, *details
+
+
+def _plain_calls(record: Any, roles: dict[str, int]) -> Calls | None:
+    alts = record.ALT
+    if [tag for tag in record.FORMAT if tag in roles] != ["GT"] or not alts or alts[-1][:1] in "<0":
+        return None
+    alleles = record.genotype.array()
+    calls = np.empty((len(alts), len(alleles)), np.uint8)
+    return calls if _split_alleles(alleles, calls) else None
+
+
+def _sample_columns(record: Any, n_samples: int, place: str) -> bytes:
+    """Return the text from FORMAT to the newline."""
+    try:
+        text = str(record).encode().split(b"\t", 8)[-1]
+    except Exception:  # cyvcf2 raises nothing narrower
+        text = b""
+    if text.count(b"\t") != n_samples:
+        raise InputError(f"{place} is damaged. {COPY_AGAIN}")
+    return text
+
+
+@kernel
+def _split_alleles(alleles: NDArray[np.int16], calls: Calls) -> bool:
+    """Fill `calls` from (samples, alleles and then a phase flag), unless a call is polyploid or has no such allele."""
+    ploidy = alleles.shape[1] - 1
+    if not 0 < ploidy <= 2:
+        return False
+    for sample in range(len(alleles)):
+        one, two = alleles[sample, 0], alleles[sample, 1] if ploidy == 2 else NO_SUCH_COPY
+        if max(one, two) > len(calls) or min(one, two) < NO_SUCH_COPY:  # cyvcf2 wraps a huge number round
+            return False
+        for row in range(len(calls)):
+            calls[row, sample] = call_of(one, two, alleles[sample, ploidy] != 0, row + 1, len(calls))
+    return True
+
+
+def _header(source: Source) -> str:
+    """Read it ourselves, because htslib gives no reason when it turns one down."""
     with source.open() as stream:
         (size,) = struct.unpack("<5xI", stream.read(9).ljust(9, b"\xff"))
         header = stream.read(min(size, limits.LINE.most))
         if len(header) < size or b"\n#CHROM" not in header:
             raise InputError(f"{source.name} is truncated or damaged within its header. {COPY_AGAIN}")
-        return samples_of(header[header.index(b"\n#CHROM") + 1 :].rstrip(b"\0").decode(), source.name)
+        split = header.index(b"\n#CHROM")
+        return header[:split].decode(errors="replace") + header[split:].rstrip(b"\0").decode()
 
 
 def _records(source: Source) -> Iterator[Any]:
+    cyvcf2.cyvcf2.set_htslib_log_level(_LOG_OFF)  # our own messages say more
     count = 0
     try:
-        with open_records(source.path) as records:
-            for record in records:
+        with source.path.open("rb") as file:  # htslib finds URLs and options in file names
+            for record in cyvcf2.VCF(file.fileno()):
                 count += 1
                 yield record
     except Exception as error:  # cyvcf2 raises nothing narrower

@@ -1,7 +1,8 @@
-"""Several files as one: samples are matched by name, and sites by place and alleles."""
+"""Several files as one: samples are matched by name, and sites by their identity."""
 
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,17 +10,27 @@ import polars as pl
 from genofill_core.data.call_file import CallFile
 from genofill_core.data.calls import ABSENT, MISSING, encode
 from genofill_core.data.genotypes import NO_ALT
+from genofill_core.data.identity import IDENTITY, SEQUENCE, identity
 from genofill_core.data.recode import REF_ALT_SWAPPED
 from genofill_core.genome import chromosomes
 from genofill_core.readers import limits
+from genofill_core.readers.file_strands import is_ambiguous, on_one_strand
 from genofill_core.readers.parsed_file import BLOCK_CALLS, ParsedFile, shown
 from genofill_core.readers.sources import new_path
 
 _NOT_IN_FILE = encode(MISSING, ABSENT)  # like a lone ".", it says nothing about ploidy
+_MOST_NOTES = 5
 
 
-def merge(parsed_files: list[ParsedFile], scratch: Path) -> tuple[list[str], pl.DataFrame, CallFile, list[str]]:
-    """Return the samples, a line for each stored row, the calls, and notes."""
+class Merged(NamedTuple):
+    samples: list[str]
+    variants: pl.DataFrame  # a line for each stored row
+    stored: CallFile
+    notes: list[str]
+    mixed_strand_files: frozenset[int]
+
+
+def merge(parsed_files: list[ParsedFile], scratch: Path) -> Merged:
     samples = list(dict.fromkeys(sample for parsed in parsed_files for sample in parsed.samples))
     limits.SAMPLES.check(len(samples), "The upload")
     frames, n_records = [], 0
@@ -27,28 +38,33 @@ def merge(parsed_files: list[ParsedFile], scratch: Path) -> tuple[list[str], pl.
         frames.append(parsed.variants().with_columns(pl.col("record") + n_records, file=pl.lit(index, pl.Int32)))
         n_records += parsed.n_records
     limits.SITES.check(n_records, "The upload")
-    variants = _with_one_spelling(pl.concat(frames))
+    if len(parsed_files) == 1:
+        return Merged(samples, frames[0], parsed_files[0].stored, [], frozenset())
+    variants, flipped, mixed = on_one_strand(_with_one_spelling(pl.concat(frames)))
+    notes = [
+        f"{parsed_files[index].name} is on the other strand than the files before it, so its alleles were flipped."
+        for index in sorted(flipped)[:_MOST_NOTES]
+    ]
     if all(parsed.samples == samples for parsed in parsed_files):
         stored = parsed_files[0].stored
         for parsed in parsed_files[1:]:
             with parsed.stored.path.open("rb") as more, stored.path.open("ab") as calls:
                 shutil.copyfileobj(more, calls)
             parsed.stored.path.unlink()
-        return samples, variants.drop("file"), stored, []
+        return Merged(samples, variants, stored, notes, frozenset(mixed))
 
     variants = variants.with_columns(file_row=pl.int_range(pl.len()).over("file"), swapped=False)
     if not any(parsed.names_reference for parsed in parsed_files):
-        variants = _with_shared_alleles(variants)
-    variants = _with_merged_rows(variants, _batches(parsed_files))
+        variants = _with_shared_alleles(variants, mixed)
+    variants = _with_merged_rows(variants, _batches(parsed_files), mixed)
     merged = variants.unique("merged_row", keep="first", maintain_order=True)
     stored = _merged_calls(parsed_files, samples, variants, len(merged), scratch)
-    notes = [
-        f"{parsed.name} lacks {len(samples) - len(parsed.samples):,} of the {len(samples):,} samples, such as "
-        f"{shown(min(set(samples) - set(parsed.samples)))}. Sites that no file gives for a sample count as missing."
-        for parsed in parsed_files
-        if len(parsed.samples) < len(samples)
-    ]
-    return samples, merged.select(frames[0].drop("file").columns), stored, notes[:1]
+    if short := next((parsed for parsed in parsed_files if len(parsed.samples) < len(samples)), None):
+        notes.append(
+            f"{short.name} lacks {len(samples) - len(short.samples):,} of the {len(samples):,} samples, such as "
+            f"{shown(min(set(samples) - set(short.samples)))}. Sites that no file gives for a sample count as missing."
+        )
+    return Merged(samples, merged.select(frames[0].columns), stored, notes, frozenset(mixed))
 
 
 def _with_one_spelling(variants: pl.DataFrame) -> pl.DataFrame:
@@ -69,15 +85,22 @@ def _batches(parsed_files: list[ParsedFile]) -> list[int]:
     return batch
 
 
-def _with_shared_alleles(variants: pl.DataFrame) -> pl.DataFrame:
+def _with_shared_alleles(variants: pl.DataFrame, mixed: set[int]) -> pl.DataFrame:
     """Where files name only the alleles that they saw, one person's AA and another's GG are one A/G site."""
-    place = ["chromosome", "position"]
+    # A file that mixes strands may show as TT what another shows as AA, and markers may share a position.
+    is_bases = pl.col("ref").str.contains(SEQUENCE) & (pl.col("alt").str.contains(SEQUENCE) | (pl.col("alt") == NO_ALT))
+    is_marker = ~is_bases & (pl.col("id").n_unique().over("chromosome", "position", "file") > 1)
+    variants = variants.with_columns(
+        apart=pl.when(pl.col("file").is_in(mixed)).then("file").otherwise(-1),
+        marker=pl.when(is_marker.any().over("chromosome", "position")).then("id").fill_null(""),
+    )
+    place = ["chromosome", "position", "apart", "marker"]
     seen = pl.concat(variants.select(*place, allele=column) for column in ("ref", "alt")).unique()
     alleles = (
         seen.filter(~pl.col("allele").is_in([NO_ALT, "N"]))
         .group_by(place)
         .agg(low=pl.col("allele").min(), high=pl.col("allele").max(), n=pl.len())
-        .filter(pl.col("n") <= 2)
+        .filter(pl.col("n") <= 2, ~pl.col("low").str.starts_with("<"))
     )
     return variants.join(alleles, on=place, how="left", maintain_order="left").with_columns(
         swapped=((pl.col("n") == 2) & (pl.col("ref") == pl.col("high"))).fill_null(False),
@@ -86,12 +109,18 @@ def _with_shared_alleles(variants: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_merged_rows(variants: pl.DataFrame, batches: list[int]) -> pl.DataFrame:
-    """Batches of different samples share a row. A repeat within a batch keeps its own, to be checked for conflicts."""
-    variants = variants.with_columns(
-        batch=pl.Series(batches).gather(variants["file"]), alts=pl.col("alt").str.join(",").over("record")
+def _with_merged_rows(variants: pl.DataFrame, batches: list[int], mixed: set[int]) -> pl.DataFrame:
+    """Batches of different samples share a row. A repeat within a batch keeps its own, to be checked for conflicts.
+
+    So does a record that failed in one batch only, and one whose strand is in doubt. Harmonising weighs those.
+    """
+    variants = variants.hstack(identity(variants).select(pl.all().name.prefix("same_"))).with_columns(
+        batch=pl.Series(batches).gather(variants["file"]),
+        alts=pl.col("alt").str.join(",").over("record"),
+        apart=pl.when(pl.col("file").is_in(mixed) & is_ambiguous()).then("file"),
+        has_failed=pl.col("filter").is_not_null(),
     )
-    site = ["chromosome", "position", "ref", "alts", "alt", "end"]
+    site = ["chromosome", "position", "ref", "alts", "apart", "has_failed", *(f"same_{name}" for name in IDENTITY)]
     variants = variants.with_columns(repeat=pl.int_range(pl.len()).over(*site, "batch")).with_row_index()
     return variants.with_columns(merged_row=pl.col("index").min().over(*site, "repeat").rank("dense") - 1)
 

@@ -1,5 +1,6 @@
 """What a reader makes of one file, or of one PLINK set."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +14,18 @@ from genofill_core.data.calls import KNOWN_COUNT, Calls, hide
 from genofill_core.data.genotypes import NO_ALT, Sex, TableLayout, Weakness
 from genofill_core.errors import InputError
 from genofill_core.readers import limits
+from genofill_core.readers.allele_codes import with_codes_read
 from genofill_core.readers.sources import new_path
 
 BLOCK_CALLS = 1 << 22  # about how many calls a reader holds at once
 UNPLACED = "0"  # the chromosome of a marker that has none, as PLINK writes it
-_PASSING = ["PASS", ".", "0"]  # values of FILTER
+_PASSING = r"(?i)^[.0]?$|(^|;)(PASS|GENOTYPED(_ONLY)?)(;|$)"  # Minimac marks its typed sites in FILTER
+_NOT_IN_FILTERS = r"[^\w;.+-]"
+_CHROMOSOME_SET = re.compile(r"^##chrSet=(<[A-Za-z0-9=,]{1,100}>)\s*$", re.MULTILINE)
 _NOT_IN_IDS = r"[\x00-\x20]"  # a table may have these in an ID, but a VCF may not
 
-# What a reader gives for each of its lines. "alt" holds all the ALTs, with commas.
+# What a reader gives for each of its lines. "alt" and "svlen" hold all the ALTs', with commas. The columns from "end"
+# on may be left out.
 RECORD_SCHEMA = pl.Schema(
     {
         "chromosome": pl.String,
@@ -30,6 +35,8 @@ RECORD_SCHEMA = pl.Schema(
         "alt": pl.String,
         "end": pl.Int32,
         "svtype": pl.String,
+        "svlen": pl.String,
+        "filter": pl.String,
     }
 )
 NOT_STRUCTURAL = {"end": pl.lit(None, pl.Int32), "svtype": pl.lit(None, pl.String)}
@@ -46,13 +53,14 @@ class ParsedFile:
     table: TableLayout | None = None
     declared_sex: dict[str, Sex] = field(default_factory=dict)
     pedigree: pl.DataFrame | None = None
+    chromosome_set: str | None = None
     notes: list[str] = field(default_factory=list)
     weak_calls: Counter[Weakness] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
         _check_samples(self.samples, self.name)
         self.stored = CallFile(new_path(self.scratch), len(self.samples))
-        self.n_records = self.n_failed_filter = 0
+        self.n_records = 0
         self._records: list[pl.DataFrame] = []
 
     def without_weak(self, calls: Calls, is_weak: NDArray[np.bool_], weakness: Weakness) -> Calls:
@@ -61,12 +69,14 @@ class ParsedFile:
         return np.where(is_weak, hide(calls), calls)
 
     def add(self, records: pl.DataFrame, calls: Calls) -> None:
-        """`calls` has a row for each ALT of each record, and one for a record with none. "filter" is optional."""
+        """`calls` has a row for each ALT of each record, and one for a record with none."""
         self.n_records += len(records)
-        if "filter" in records.columns:
-            self.n_failed_filter += int((~records["filter"].str.to_uppercase().is_in(_PASSING)).sum())
         limits.SITES.check(self.n_records, self.name)
-        self._records.append(records[RECORD_SCHEMA.names()])
+        given = records.to_dict()
+        columns = (
+            given.get(name, pl.Series(name, dtype=kind).clear(len(records))) for name, kind in RECORD_SCHEMA.items()
+        )
+        self._records.append(pl.DataFrame(columns))
         self.stored.append(calls)
 
     def variants(self) -> pl.DataFrame:
@@ -75,20 +85,38 @@ class ParsedFile:
             raise InputError(f"{self.name} has no sites: nothing follows its header. Export it again with genotypes.")
         variants = pl.concat(self._records).with_row_index("record")
         if len(variants) != len(self.stored):
-            variants = variants.with_columns(pl.col("alt").str.split(",")).explode("alt")
+            variants = _by_alt(variants)
         if len(variants) != len(self.stored):
             raise ValueError(f"{len(self.stored)} rows of calls for {len(variants)} ALT alleles")
-        return variants.with_columns(
+        failed = ~pl.col("filter").str.contains(_PASSING)
+        variants = variants.with_columns(
+            pl.col("svlen").cast(pl.Int32, strict=False),
+            pl.when(failed).then(pl.col("filter").str.replace_all(_NOT_IN_FILTERS, "_")),
             _capitals("ref"),
             _capitals("alt"),
             pl.when(~pl.col("id").is_in([NO_ALT, ""])).then(pl.col("id").str.replace_all(_NOT_IN_IDS, "_")),
         )
+        return with_codes_read(variants)
+
+
+def _by_alt(records: pl.DataFrame) -> pl.DataFrame:
+    variants = records.with_columns(pl.col("alt").str.split(",")).explode("alt")
+    if variants["svlen"].null_count() == len(variants):
+        return variants
+    lengths = pl.col("svlen").str.split(",")
+    number = pl.when(lengths.list.len() > 1).then(pl.int_range(pl.len()).over("record")).otherwise(0)
+    return variants.with_columns(lengths.list.get(number, null_on_oob=True))
+
+
+def chromosome_set_in(header: str) -> str | None:
+    return found[1] if (found := _CHROMOSOME_SET.search(header)) else None
 
 
 def info_columns(info: pl.Expr) -> dict[str, pl.Expr]:
     return {
         "end": info.str.extract(r"(?:^|;)END=(\d+)").cast(pl.Int32, strict=False),
         "svtype": info.str.extract(r"(?:^|;)SVTYPE=([^;]+)"),
+        "svlen": info.str.extract(r"(?:^|;)SVLEN=([^;]+)"),
     }
 
 

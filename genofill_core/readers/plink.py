@@ -1,6 +1,7 @@
 """PLINK 1 (bed, bim, fam) and PLINK 2 (pgen, pvar, psam), through pgenlib."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +11,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genofill_core.data.calls import ALT, MISSING, REF, Calls, encode
-from genofill_core.data.genotypes import NO_ALT, UNNAMED_REF, Sex
 from genofill_core.errors import InputError
 from genofill_core.progress import Progress, Report
-from genofill_core.readers.parsed_file import BLOCK_CALLS, ParsedFile, info_columns, with_positions
-from genofill_core.readers.sample_sheet import sex_of
+from genofill_core.readers.allele_order import with_valid_ref
+from genofill_core.readers.parsed_file import BLOCK_CALLS, ParsedFile, chromosome_set_in, info_columns, with_positions
+from genofill_core.readers.pedigree import FAM_COLUMNS, Samples, samples_from
 from genofill_core.readers.sources import COPY_AGAIN, Source
 
 MAGIC = b"\x6c\x1b"
@@ -22,8 +23,6 @@ VARIANT_SUFFIXES, SAMPLE_SUFFIXES = (".bim", ".pvar"), (".fam", ".psam")
 
 _BED = MAGIC + b"\x01"
 _BIM = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
-_FAM = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO1"]
-_NO_ALLELE = ["0", NO_ALT]
 _BY_ALT_COUNT = encode([REF, REF, ALT, MISSING], [REF, ALT, ALT, MISSING], False)  # pgenlib's -9 ends in the bits 11
 _SAME_RUN = "Send the three files that one run of PLINK wrote."
 
@@ -34,37 +33,8 @@ class FileSet(NamedTuple):
     samples: Source
 
 
-def pair_up(matrices: list[Source], companions: list[Source]) -> tuple[list[FileSet], list[Source]]:
-    """Return the sets, and the sample files that belong to none. One sample file may serve every chromosome."""
-
-    def partner(matrix: Source, suffixes: tuple[str, str]) -> Source:
-        own, other = suffixes if matrix.head().startswith(_BED) else suffixes[::-1]
-        fitting = [one for suffix in (own, other) for one in companions if one.plain_name.suffix.lower() == suffix]
-        stem = matrix.plain_name.with_suffix("")
-        named = [one for one in fitting if one.plain_name.with_suffix("") == stem]
-        if named or (len(fitting) == 1 and (len(matrices) == 1 or suffixes == SAMPLE_SUFFIXES)):
-            return (named or fitting)[0]
-        raise InputError(f"{matrix.name} holds PLINK genotypes, but {stem.name}{own} did not come with it. {_SAME_RUN}")
-
-    sets = [FileSet(one, partner(one, VARIANT_SUFFIXES), partner(one, SAMPLE_SUFFIXES)) for one in matrices]
-    spare = [one for one in companions if not any(one in files for files in sets)]
-    stems = {files.calls.plain_name.with_suffix("") for files in sets}
-    for one in spare:
-        if one.plain_name.suffix.lower() in VARIANT_SUFFIXES and one.plain_name.with_suffix("") not in stems:
-            raise InputError(
-                f"{one.name} lists PLINK variants, but its .bed or .pgen did not come with it. {_SAME_RUN}"
-            )
-    return sets, [one for one in spare if one.plain_name.suffix.lower() in SAMPLE_SUFFIXES]
-
-
-def read_samples(source: Source) -> tuple[list[str], dict[str, Sex], pl.DataFrame]:
-    """A sample is named by its IID, or by FID_IID if IIDs repeat between families."""
-    table = _read_columns(source, _FAM, ["IID"])
-    names = table["IID"]
-    if "FID" in table.columns and names.is_duplicated().any() and not table["FID", "IID"].is_duplicated().any():
-        names = table["FID"] + "_" + names
-    codes = table["SEX"] if "SEX" in table.columns else [""] * len(names)
-    return names.to_list(), sex_of(zip(names, codes, strict=True), source.name), table.drop("SEX", "line", strict=False)
+def read_samples(source: Source) -> Samples:
+    return samples_from(_read_columns(source, FAM_COLUMNS, ["IID"]).drop("line"), source.name)
 
 
 def read_plink(files: FileSet, scratch: Path, report: Report, keep_weak_calls: bool = False) -> ParsedFile:
@@ -75,6 +45,9 @@ def read_plink(files: FileSet, scratch: Path, report: Report, keep_weak_calls: b
     )
     parsed.names_reference, parsed.pedigree = not is_bed, pedigree
     records = _read_variants(files.variants)
+    records = records.drop("filter") if keep_weak_calls else records
+    header = takewhile(lambda line: line.startswith("##"), (line for _, line in files.variants.lines()))
+    parsed.chromosome_set = next(filter(None, map(chromosome_set_in, header)), None)
     path = files.calls.unpacked_path(scratch)
     expected = len(_BED) + len(records) * -(-len(samples) // 4)
     if is_bed and path.stat().st_size != expected:
@@ -85,7 +58,7 @@ def read_plink(files: FileSet, scratch: Path, report: Report, keep_weak_calls: b
     n_alts = records["alt"].str.count_matches(",", literal=True).to_numpy().astype(np.int64) + 1
     try:
         for start, stop, calls in _blocks(path, len(samples), n_alts):
-            parsed.add(*_without_blank_alleles(records[start:stop], n_alts[start:stop], calls))
+            parsed.add(*with_valid_ref(records[start:stop], calls))
             report(Progress("read", stop, len(records), "sites"))
     except RuntimeError as error:
         raise InputError(
@@ -161,19 +134,3 @@ def _allele_calls(reader: Any, start: int, n_alts: NDArray[np.int64], n_samples:
     alleles = alleles[record]
     is_alt = np.where(alleles < 0, np.uint8(MISSING), alleles == number[:, None])
     return encode(is_alt[:, 0::2], is_alt[:, 1::2], phased[record])
-
-
-def _without_blank_alleles(
-    records: pl.DataFrame, n_alts: NDArray[np.int64], calls: Calls
-) -> tuple[pl.DataFrame, Calls]:
-    """PLINK writes 0 for an allele that it never saw, in either column. The one that it saw becomes REF."""
-    no_ref, no_alt = (records[column].is_in(_NO_ALLELE).to_numpy() for column in ("ref", "alt"))
-    no_ref = no_ref & (n_alts == 1)
-    for seen, blank in ((REF, no_alt & ~no_ref), (ALT, no_ref)):
-        rows = np.repeat(blank, n_alts)
-        calls[rows] = np.where(calls[rows] == encode(seen, seen), encode(REF, REF), encode(MISSING, MISSING))
-    lacks_ref, lacks_alt = pl.Series(no_ref), pl.Series(no_alt)
-    return records.with_columns(
-        ref=pl.when(lacks_ref & lacks_alt).then(pl.lit(UNNAMED_REF)).when(lacks_ref).then("alt").otherwise("ref"),
-        alt=pl.when(lacks_ref | lacks_alt).then(pl.lit(NO_ALT)).otherwise("alt"),
-    ), calls

@@ -1,11 +1,25 @@
 """Which rows make up one multi-allelic site."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from genofill_core.data.call_file import CallFile
 from genofill_core.data.calls import ALT, ALT_COUNT, PLOIDY, UNPHASED, Calls, first_allele, second_allele
+from genofill_core.data.genotypes import UNNAMED_ALT
+from genofill_core.data.identity import identity, is_spelled_out
+
+_SYMBOLIC = r"^<|[\[\]]|^\.$"  # with breakends, and no ALT at all
+
+
+class _Row(NamedTuple):
+    record: int
+    stored_row: int
+    is_allele: bool  # of the sequence at its position, as a marker such as an HLA type is not
+    identity: tuple[object, ...]
+    letters: str  # REF and then ALT
 
 
 def with_sites(variants: pl.DataFrame, stored: CallFile) -> pl.DataFrame:
@@ -13,6 +27,7 @@ def with_sites(variants: pl.DataFrame, stored: CallFile) -> pl.DataFrame:
 
     The ALTs of one record are one site, and so are the SNVs of one base. Other rows at a position join a site only if
     no haplotype carries both: a SNV and the insertion that follows it start at the same base, yet are two sites.
+    Markers whose alleles aren't bases, such as those of HLA types, are sites of their own.
     """
     positions = variants["position"].to_numpy()
     leader = np.arange(len(variants), dtype=np.int32)  # the first row of each row's site
@@ -21,7 +36,11 @@ def with_sites(variants: pl.DataFrame, stored: CallFile) -> pl.DataFrame:
     if len(starts) == len(positions):
         return variants.with_columns(site=leader)
     shared = np.flatnonzero(np.repeat(sizes > 1, sizes))
-    rows = variants[shared].select("record", "ref", "alt", "end", "stored_row").rows()
+    own = variants[shared]
+    is_allele = own.select(
+        (is_spelled_out() | pl.col("alt").str.contains(_SYMBOLIC)) & (pl.col("alt") != UNNAMED_ALT)
+    ).to_series()
+    rows = list(map(_Row, own["record"], own["stored_row"], is_allele, identity(own).rows(), own["ref"] + own["alt"]))
     offset = 0
     for start, size in zip(starts[sizes > 1].tolist(), sizes[sizes > 1].tolist(), strict=True):
         leader[start : start + size] = start + _leaders(rows[offset : offset + size], stored)
@@ -30,22 +49,25 @@ def with_sites(variants: pl.DataFrame, stored: CallFile) -> pl.DataFrame:
     return variants[order].with_columns(site=np.cumsum(np.diff(leader[order], prepend=0) > 0, dtype=np.int32))
 
 
-def _leaders(rows: list[tuple[int, str, str, int | None, int]], stored: CallFile) -> NDArray[np.int32]:
+def _leaders(rows: list[_Row], stored: CallFile) -> NDArray[np.int32]:
     leader = np.zeros(len(rows), np.int32)
-    if rows[0][0] == rows[-1][0]:
+    if rows[0].record == rows[-1].record:
         return leader
-    calls = [stored.read(row[-1], row[-1] + 1)[0] for row in rows]
-    for index, (record, ref, *_) in enumerate(rows[1:], 1):
-        if record == rows[index - 1][0]:
+    calls = [stored.read(row.stored_row, row.stored_row + 1)[0] for row in rows]
+    for index, row in enumerate(rows[1:], 1):
+        if row.record == rows[index - 1].record:
             leader[index] = leader[index - 1]
             continue
         leader[index] = index
-        own = [other for other in range(index, len(rows)) if rows[other][0] == record]
+        own = [other for other in range(index, len(rows)) if rows[other].record == row.record]
         for site in np.unique(leader[:index]):
             members = np.flatnonzero(leader[:index] == site).tolist()
-            repeats = any(rows[one][1:4] == rows[other][1:4] for one in own for other in members)
-            one_base = all(rows[row][1] == ref and len(ref + rows[row][2]) == 2 for row in members + own)
-            if repeats or one_base or all(_exclusive(calls[one], calls[other]) for one in own for other in members):
+            pairs = [(one, other) for one in own for other in members]
+            together = [rows[one] for one in members + own]
+            repeats = any(rows[one].identity == rows[other].identity for one, other in pairs)
+            one_base = all(one.letters[:-1] == row.letters[0] for one in together)
+            are_alleles = all(one.is_allele for one in together)
+            if repeats or (are_alleles and (one_base or all(_exclusive(calls[a], calls[b]) for a, b in pairs))):
                 leader[index] = site
                 break
     return leader

@@ -18,7 +18,7 @@ def refuse_low_coverage(name: str, weak_calls: Counter[Weakness], n_trusted: int
     if (n_weak := weak_calls[Weakness.LOW_QUALITY]) > n_trusted:
         raise InputError(
             f"{name} is low-coverage sequence: {n_weak / (n_weak + n_trusted):.0%} of its calls have "
-            f"{Weakness.LOW_QUALITY.value}, and many of its heterozygotes will be called homozygous. Impute it from its "
-            "genotype likelihoods, with a tool such as GLIMPSE2. If the samples are inbred lines or haploid, or the "
-            f"calls were refined by imputation already, they can be trusted: give {KEEP_THEM}."
+            f"{Weakness.LOW_QUALITY.value}, and many of its heterozygotes will be called homozygous. Impute it from "
+            "its genotype likelihoods, with a tool such as GLIMPSE2. If the samples are inbred lines or haploid, or "
+            f"the calls were refined by imputation already, they can be trusted: give {KEEP_THEM}."
         )

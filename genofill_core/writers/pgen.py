@@ -1,7 +1,8 @@
 """PLINK 2's pgen, pvar and psam files."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 from genofill_core.data.calls import ABSENT, MISSING
 from genofill_core.data.genotypes import Sex
 from genofill_core.errors import InputError
+from genofill_core.genome import chromosomes
 from genofill_core.writers.format import Part, Piece, Written, describe_file, write_file
 from genofill_core.writers.indexed import FIXED_COLUMNS, Header
 from genofill_core.writers.records import Records, cell_dosage, cell_genotypes
@@ -28,6 +30,7 @@ class Pgen:
     header: Header
     sex: Sequence[Sex]
     pedigree: pl.DataFrame | None = None  # an uploaded PLINK set's own columns, which then name the samples
+    unpaired_x: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # see `Cohort.unpaired_x`
 
     def __post_init__(self) -> None:
         for name in self.header.samples:
@@ -82,5 +85,18 @@ class Pgen:
                 phased = records.variants["phased"].to_numpy()[:, None] | keeps_phase.take(records.cells)
                 pairs = alleles.take(records.cells, axis=0).reshape(len(records.cells), -1)
                 writer.append_partially_phased_batch(pairs, phased.view(np.uint8))
-            yield site_text(records)
+            yield from map(site_text, self._with_pars_apart(records))
         writer.close()
+
+    def _with_pars_apart(self, records: Records) -> Iterator[Records]:
+        """PLINK takes males for haploid on all that is called X, and drops their heterozygous calls."""
+        if records.chromosome not in self.unpaired_x:
+            yield records
+            return
+        borders = np.searchsorted(records.variants["position"].to_numpy(), self.unpaired_x[records.chromosome])
+        middle = "X" if chromosomes.key(records.chromosome) == "XY" else records.chromosome
+        for name, (start, stop) in zip(
+            ("PAR1", middle, "PAR2"), pairwise([0, *borders, len(records.variants)]), strict=True
+        ):
+            if stop > start:
+                yield replace(records, chromosome=name, variants=records.variants[int(start) : int(stop)])

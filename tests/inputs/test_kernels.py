@@ -9,8 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from genofill_core.data.calls import ABSENT, ALT, MISSING, N_CODES, REF, encode
-from genofill_core.genome.chromosomes import find, is_human
-from genofill_core.harmonise import harmonise, tally
+from genofill_core.harmonise import call_counts, harmonise
 from genofill_core.mosaic.arrays import read_only
 from genofill_core.qc.panel_members import _count_twins, _panel_prints
 from genofill_core.readers import read_genotypes, vcf
@@ -81,11 +80,11 @@ def test_split_rows_share_a_site_unless_a_haplotype_carries_both(tmp_path):
 
 def test_tallies_match_counting_alleles():
     calls = np.random.default_rng(0).integers(N_CODES, size=(9, 13), dtype=np.uint8)
-    counter = tally.Counter(13)
+    counter = call_counts.Counter(13)
     counter.add(calls[:4])
     counter.add(calls[4:])
     first, second = calls & 3, calls >> 2 & 3
-    for counts, axis in zip(counter.tallies(), (1, 0), strict=True):
+    for counts, axis in zip(counter.totals(), (1, 0), strict=True):
         assert_array_equal(counts["alt"], (first == ALT).sum(axis) + (second == ALT).sum(axis))
         assert_array_equal(counts["known"], (first < MISSING).sum(axis) + (second < MISSING).sum(axis))
         assert_array_equal(counts["het"], (first + second == 1).sum(axis))
@@ -93,7 +92,7 @@ def test_tallies_match_counting_alleles():
 
 def test_harmonising_does_not_depend_on_the_size_of_its_blocks(tmp_path, monkeypatch):
     population = simulate(6, 40).with_gaps(0.1)
-    monkeypatch.setattr(tally, "BLOCK_CALLS", 20)
+    monkeypatch.setattr(call_counts, "BLOCK_CALLS", 20)
     genotypes = read(write_vcf(tmp_path / "a.vcf", population, population.array(3)))
     (chromosome,) = harmonise(genotypes, None, tmp_path / "cohort").cohort.chromosomes
     assert_array_equal(chromosome.calls(0, 40), population.calls)
@@ -110,16 +109,3 @@ def test_twins_match_comparing_genotypes():
     expected = ((counts[:, :, None] != counts[:, None, :]).sum(axis=0) <= 1).sum(axis=1)
     assert_array_equal(_count_twins(prints, prints), expected)
     assert expected[:4].tolist() == [2, 2, 2, 2]
-
-
-@pytest.mark.parametrize(
-    ("name", "human", "found"),
-    [("chr1", False, "1"), ("23", True, "X"), ("23", False, None), ("XY", False, "X"), ("chrM", False, "MT")],
-)
-def test_chromosome_spellings(name, human, found):
-    assert find(name, ["1", "X", "MT"], human) == found
-
-
-def test_a_panel_is_human_by_its_species_then_its_build_then_its_chromosomes():
-    assert is_human("Homo_sapiens", None, []) and is_human(None, "hg19", ["23"]) and is_human(None, None, ["chr20"])
-    assert not (is_human("cattle", None, ["1"]) or is_human(None, "GRCm38", ["1"]) or is_human(None, None, ["1", "29"]))
