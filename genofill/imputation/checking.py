@@ -97,6 +97,7 @@ def _quality(work: Workspace, harmonised: Harmonised, checked: Checks) -> Qualit
         excluded_sites=harmonised.excluded_sites,
         overlap=harmonised.overlap,
         call_rate=checked.call_rate,
+        weak_calls=harmonised.weak_calls.total(),
     )
     actions = harmonised.site_list.group_by("action", "reason").len("count").sort("action", "reason")
     samples = checked.samples.select(

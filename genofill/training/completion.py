@@ -18,7 +18,7 @@ from genofill_core.data.calls import (
     second_allele,
 )
 from genofill_core.data.reference import TILE_ROWS
-from genofill_core.phasing import swap, switches
+from genofill_core.phasing import exchange, switches
 from genofill_core.phasing.self_panel import complete
 
 WINDOW_CALLS = 1 << 25  # bounds the memory
@@ -57,7 +57,7 @@ def completed_calls(
         start, stop = max(0, core.start - FLANK_ROWS), min(len(cm), core.stop + FLANK_ROWS)
         calls = _call(complete(read(start, stop), cm[start:stop], site[start:stop]), site[start:stop])
         if unphased and shared is not None:
-            calls = swap(calls, switches(shared, calls[: len(shared)]))
+            calls = exchange(calls, switches(shared, calls[: len(shared)]))
         shared = calls[max(0, core.stop - FLANK_ROWS - start) :]
         yield calls[core.start - start : core.stop - start]
 

@@ -10,9 +10,7 @@ from genofill_core.phasing.averaging import impute_phasings
 from genofill_core.phasing.ordering import exchange, switches
 from genofill_core.phasing.phaser import Phaser, TypedSites
 
-__all__ = ["exchange", "impute_phasings", "phase", "swap", "switches"]
-
-swap = exchange
+__all__ = ["exchange", "impute_phasings", "phase", "switches"]
 
 # Each iteration's number of states, and the number of its draws that are kept.
 _ITERATIONS = ((96, 0), (64, 0), (64, 0), (64, 1), (96, 2))

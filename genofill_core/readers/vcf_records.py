@@ -18,6 +18,7 @@ from genofill_core.readers.weak_calls import refuse_low_coverage
 HEADINGS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 
 _ANY_OTHER_ALLELE = r"<NON_REF>|<\*>|<X>"
+_CORRECT = "Correct or remove the record."
 _PHASE_SET_NOTE = "Its phase holds only within phase sets (PS), so those calls are phased afresh."
 
 
@@ -61,6 +62,8 @@ class VcfRecords:
                     f"{place(formats.index(one))}: there is no GT field, only {shown(':'.join(own))}. Call genotypes "
                     "first (`bcftools call`, or `plink2 --vcf FILE dosage=DS --export vcf`), or remove such records."
                 )
+            if not all(tag.strip(".") for tag in own):
+                raise InputError(f"{place(formats.index(one))}: FORMAT {shown(':'.join(own))} is malformed. {_CORRECT}")
         layouts = layouts_of(tags, self.roles)
         if not layouts.keeps_phase.all() and _PHASE_SET_NOTE not in self.parsed.notes:
             self.parsed.notes.append(_PHASE_SET_NOTE)
@@ -99,7 +102,7 @@ def _cause(fault: Fault, sample: str, tags: list[str], values: list[str], alts: 
         Fault.MALFORMED: f"the GT of sample {sample} is malformed: it should look like 0/1, 0|1, 1 or ./.",
         Fault.NO_SUCH_ALLELE: f"sample {sample} has an allele number that doesn't exist, as ALT is {shown(alts)}",
     }
-    return f"{causes[fault]}. Correct or remove the record."
+    return f"{causes[fault]}. {_CORRECT}"
 
 
 def _samples_of(line: str, name: str) -> list[str]:

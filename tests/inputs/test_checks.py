@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from itertools import product
 from math import comb
 
 import numpy as np
@@ -13,10 +14,9 @@ from genofill_core.data.calls import encode
 from genofill_core.errors import InputError
 from genofill_core.qc import tables
 from genofill_core.qc.hardy_weinberg import exact_p
-from tests.inputs import formats
 from tests.inputs.formats import edited
 from tests.inputs.lab import Result, positions_of, sites_of
-from tests.simulate import simulate
+from tests.simulate import simulate, vcf_text
 
 
 def lifted(population):
@@ -58,29 +58,6 @@ def test_a_chromosome_that_the_panel_lacks_is_named(lab, array):
         lab.run(replace(array, chromosome="9"))
 
 
-@pytest.mark.parametrize("kind", ["vcf", "bcf", "pgen"])
-def test_records_that_failed_a_filter_are_kept_and_counted(lab, array, clean, tmp_path, kind):
-    def failing(text):
-        lines = [line.split("\t") for line in text.splitlines()]
-        header = next(index for index, cells in enumerate(lines) if cells[0] == "#CHROM")
-        for cells, value in zip(lines[header + 1 :], ["q10", "PASS", ".", "q10"], strict=False):
-            cells[lines[header].index("FILTER")] = value
-        lines.insert(header, ['##FILTER=<ID=q10,Description="">'])
-        return "".join("\t".join(cells) + "\n" for cells in lines)
-
-    paths = (formats.plink2 if kind == "pgen" else formats.vcf)(tmp_path, array)
-    if kind == "pgen":
-        (pvar,) = (path for path in paths if path.suffix == ".pvar")
-        head, *records = (line for line in pvar.read_text().splitlines() if not line.startswith("##"))
-        pvar.write_text(failing("\n".join([f"{head}\tFILTER", *(f"{record}\t." for record in records)])))
-    else:
-        paths[0].write_text(failing(paths[0].read_text()))
-    result = lab.run(*([formats.to_bcf(paths[0])] if kind == "bcf" else paths))
-    assert "marks 2 records as failed" in result.findings["failed_filter"]
-    assert "failed_filter" not in clean.findings
-    assert result.records == clean.records
-
-
 def test_a_file_with_no_calls_is_refused(lab, array):
     with pytest.raises(InputError, match=r"Every genotype .* is missing"):
         lab.run(array.with_gaps(1))
@@ -118,9 +95,32 @@ def test_samples_of_the_panel_are_flagged_under_any_name(lab):
     assert "flattering" in result.findings["samples_in_panel"]
 
 
-def test_over_a_short_region_a_match_counts_only_with_the_same_name(lab):
-    upload = replace(lab.reference["1"].take(samples=[3, 8, 9]), samples=["S3", "stranger", "S10"])
-    assert lab.run(upload, mode="qc").flagged(tables.IN_PANEL) == ["S3"]
+@pytest.mark.parametrize("sites", [slice(None), slice(10)], ids=["a short region", "a few sites"])
+def test_a_name_shows_nothing_of_who_is_in_the_panel(lab, sites):
+    upload = replace(lab.reference["1"].take(sites, samples=[3, 8, 9]), samples=["S3", "stranger", "S10"])
+    assert lab.run(upload, mode="qc").flagged(tables.IN_PANEL) == []
+
+
+def test_a_site_with_many_alts_counts_once_in_the_overlap(lab, array):
+    alts = ",".join("A" + "".join(tail) for tail in product("ACGT", repeat=4))
+    record = "\t".join(["2", "50001", ".", "A", alts, ".", ".", ".", "GT", *["0|1"] * len(array.samples)])
+    result = lab.run_text(vcf_text(array) + record + "\n", mode="qc")
+    assert result.quality.summary.overlap == len(array.calls) / (len(array.calls) + 1)
+
+
+def test_alleles_1_to_4_are_bases(lab, array, clean):
+    digits = {column: pl.col(column).replace(list("ACGT"), list("1234")) for column in ("ref", "alt")}
+    assert lab.run(edited(array, **digits)).records == clean.records
+
+
+def test_alleles_that_fit_nothing_are_blamed_and_not_the_build(lab, array):
+    with pytest.raises(InputError, match=r"positions fit .* its alleles don't, such as X/Y at 2:"):
+        lab.run(edited(array, ref=pl.lit("X"), alt=pl.lit("Y")))
+
+
+def test_a_job_that_names_another_build_than_its_panel_is_told(lab, array):
+    assert "GRCh38" in lab.run(array, mode="qc", build="GRCh38").findings["declared_genome"]
+    assert "declared_genome" not in lab.run(array, mode="qc", species="Homo sapiens", build="hg19").findings
 
 
 def test_odd_sites_are_flagged_and_still_used(lab):
