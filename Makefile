@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 COMPILED := .venv/compiled
-KERNELS := $(shell grep -rlE '^@(kernel|inlined|intrinsic)' --include='*.py' genofill_core) genofill_core/data/calls.py genofill_core/data/reference.py
+SOURCES := $(shell find genofill_core -name '*.py')
 
 .PHONY: install demo test lint bench lock
 
@@ -13,10 +13,9 @@ $(INSTALLED): requirements.txt pyproject.toml client/pyproject.toml
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.txt -e . -e client
 	touch $@
 
-# Numba's cache doesn't notice a change to a file that a kernel only imports, so it is rebuilt whole.
-$(COMPILED): $(INSTALLED) $(KERNELS)
-	@echo "Compiling the kernels, which takes about half a minute"
-	find genofill_core -name '*.nb[ic]' -delete
+# Only so that the first job or test doesn't wait for the compiler.
+$(COMPILED): $(INSTALLED) $(SOURCES)
+	@echo "Compiling the kernels, which takes up to a minute"
 	$(BIN)/python -c "from genofill.imputation.steps import warm_up; warm_up()"
 	touch $@
 

@@ -5,12 +5,16 @@ from typing import TypeVar, cast
 
 import numba
 
+from genofill_core.compiled.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk and release the GIL. Nothing checks bounds, so the caller must."""
-    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = KernelCache(function)  # what cache=True does, with Numba's own class
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
