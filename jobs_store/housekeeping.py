@@ -1,8 +1,13 @@
-"""Removes what has expired or been abandoned."""
+"""Chores that repeat, such as removing what has expired or been abandoned."""
 
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+import structlog
 from sqlalchemy import delete, select
+from sqlalchemy.exc import OperationalError
 
 from jobs_store import audit, jobs, uploads
 from jobs_store.credentials import DAY
@@ -12,6 +17,30 @@ from jobs_store.tables import credentials, folders_to_tidy
 from jobs_store.tables import jobs as job_table
 
 EXPIRED_TOKEN_DAYS = 30  # so that an owner can see why a token stopped working
+
+log = structlog.get_logger()
+
+
+@contextmanager
+def repeating(chore: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Run it in a thread of its own, now and after every pause of `seconds`."""
+    stopped = threading.Event()
+
+    def repeat() -> None:
+        while not stopped.is_set():
+            try:
+                chore()
+            except Exception as error:
+                log.warning("chore failed", error=type(error).__name__, exc_info=type(error) is not OperationalError)
+            stopped.wait(seconds)
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join()
 
 
 def keep_house(store: Store) -> None:

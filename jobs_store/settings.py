@@ -12,7 +12,7 @@ GB = 10**9
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="GENOFILL_", env_ignore_empty=True, hide_input_in_errors=True)
 
-    data_dir: Path
+    data_dir: Path = Path("genofill-data")
     database_url: str | None = Field(None, repr=False)  # None: SQLite in the data directory
     broker_url: str | None = Field(None, repr=False)  # None: files in the data directory
     public_url: str | None = None

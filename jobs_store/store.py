@@ -7,7 +7,6 @@ from pydantic import ValidationError
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from genofill_core.errors import InputError
-from jobs_store.bell import Bell
 from jobs_store.database import Database
 from jobs_store.logs import configure_logs
 from jobs_store.settings import Settings
@@ -21,7 +20,6 @@ class Store:
         self.database = Database(settings)
         self.database.migrate()
         self.read, self.write = self.database.read, self.database.write
-        self.job_ended = Bell(self.files.queue / "job-ended")
 
 
 def open_store(data_dir: Path) -> Store:

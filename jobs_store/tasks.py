@@ -2,39 +2,41 @@
 
 import secrets
 import time
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, Text, bindparam, cast, exists, func, select, update
 
 from genofill.spec import Step
 from jobs_store import jobs as job_changes
-from jobs_store import workers
 from jobs_store.jobs import FINISH_SHARE, PREPARE_SHARE, task_row
-from jobs_store.tables import Record, jobs, tasks, users
+from jobs_store.tables import Record, jobs, tasks, users, workers
 from jobs_store.users import quota
 from jobs_store.vocabulary import JobState, Queue, TaskKind, TaskState
+from jobs_store.workers import WorkerProfile
 
 MAX_CRASHES = 3
 
 _running, _sibling = jobs.alias(), tasks.alias()
 _RUNNING_JOBS = select(func.count()).where(_running.c.user_id == users.c.id, _running.c.state == JobState.RUNNING)
-_NEXT = (
-    select(
-        *tasks.c["id", "job_id", "kind", "name", "stage", "step", "queue", "crashes"],
+_ROOM = quota("max_running_jobs") - _RUNNING_JOBS.scalar_subquery()  # for more jobs of this user
+_GPU_WORKER = exists().where(workers.c.expires_at > bindparam("now"), cast(workers.c.queues, Text).contains(Queue.GPU))
+# While no worker listens to the gpu queue, its tasks count in the cpu queue too.
+_IN_QUEUE = {Queue.CPU: (tasks.c.queue == Queue.CPU) | ~_GPU_WORKER, Queue.GPU: tasks.c.queue == Queue.GPU}
+_READY = select().select_from(tasks.join(jobs).join(users)).where(tasks.c.state == TaskState.READY)
+_COUNT = _READY.add_columns(jobs.c.state, _ROOM, *map(func.count().filter, _IN_QUEUE.values()))
+_COUNT = _COUNT.group_by(users.c.id, jobs.c.state)
+_FAIREST = (
+    _READY.add_columns(
+        *tasks.c["id", "job_id", "kind", "name", "stage", "step", "crashes"],
         *jobs.c["user_id", "options", "inputs", "visible_panels", "work_folder"],
         *users.c["disabled", "role"],
     )
-    .select_from(tasks.join(jobs).join(users))
-    .where(
-        tasks.c.state == TaskState.READY,
-        tasks.c.queue.in_(bindparam("queues")),
-        (jobs.c.state == JobState.RUNNING) | (_RUNNING_JOBS.scalar_subquery() < quota("max_running_jobs")),
-    )
-    .order_by(users.c.served_at, jobs.c.created_at, tasks.c.id)  # users take turns, task by task
+    .where((jobs.c.state == JobState.RUNNING) | (_ROOM > 0))
+    .order_by(users.c.served_at, jobs.c.created_at, tasks.c.id)  # the user who has waited longest goes first
     .limit(1)
 )
+_NEXT = {queue: _FAIREST.where(condition) for queue, condition in _IN_QUEUE.items()}
 _TAKE = update(tasks).where(tasks.c.id == bindparam("task"), tasks.c.state == TaskState.READY)
 _FENCED = update(tasks).where(tasks.c.id == bindparam("task"), tasks.c.lease == bindparam("token"))
 _SERVED = update(users).where(users.c.id == bindparam("user"))
@@ -67,21 +69,21 @@ class LeaseLost(Exception):
     """The job was cancelled or deleted, or the task was given to another worker."""
 
 
-def next_for(db: Connection, worker: workers.WorkerProfile) -> Record | None:
-    live = workers.alive(db)
-    queues = [queue for queue in Queue if queue in worker.queues or workers.served_by(queue, live) in worker.queues]
-    return db.execute(_NEXT, {"queues": queues}).first()
+def count_startable(db: Connection) -> dict[Queue, int]:
+    """Count the ready tasks of each queue, but for those that their owners' quotas hold back."""
+    counts = dict.fromkeys(Queue, 0)
+    for state, room, *ready in db.execute(_COUNT, {"now": time.time()}):
+        for queue, n in zip(Queue, ready, strict=True):
+            counts[queue] += n if state == JobState.RUNNING else min(n, max(0, room))
+    return counts
 
 
-def step_of(task: Record) -> Step | None:
-    return Step(**task.step) if task.step else None
-
-
-def claim(db: Connection, worker: workers.WorkerProfile, seconds: float) -> Lease | None:
-    task = next_for(db, worker)
+def claim(db: Connection, worker: WorkerProfile, queue: Queue, seconds: float) -> Lease | None:
+    now = time.time()
+    task = db.execute(_NEXT[queue], {"now": now}).first()
     if task is None:
         return None
-    lease, now = Lease(task, secrets.token_hex(8)), time.time()
+    lease = Lease(task, secrets.token_hex(8))
     held = {"state": TaskState.LEASED, "worker": worker.name, "lease": lease.token, "lease_expires_at": now + seconds}
     if not db.execute(_TAKE, held | {"task": task.id}).rowcount:
         return None
@@ -120,9 +122,9 @@ def plan(db: Connection, job_id: str, work_folder: str, steps: Sequence[Step]) -
     db.execute(_CHANGE_JOB, {"job": job_id, "work_folder": work_folder})
 
 
-def release_wave(db: Connection, job_id: str) -> Counter[Queue]:
-    """If a wave is done, make the next one ready. Return how many tasks each queue gained."""
-    return Counter(map(Queue, db.scalars(_RELEASE_WAVE, {"job": job_id})))
+def release_wave(db: Connection, job_id: str) -> list[Queue]:
+    """If a wave is done, make the next one ready. Return the queue of each of its tasks."""
+    return list(map(Queue, db.scalars(_RELEASE_WAVE, {"job": job_id})))
 
 
 def hand_back(db: Connection, lease: Lease) -> None:

@@ -1,8 +1,7 @@
 """Which workers are alive, and what each can do."""
 
 import time
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
@@ -40,16 +39,5 @@ def alive(db: Connection) -> Sequence[Record]:
     return db.execute(_ALIVE, {"now": time.time()}).all()
 
 
-def served_by(queue: Queue, live_workers: Collection[Record]) -> Queue:
-    """While no worker listens to the gpu queue, the cpu queue's workers do its work."""
-    return queue if any(queue in worker.queues for worker in live_workers) else Queue.CPU
-
-
-def helpers(db: Connection, ready: Counter[Queue], besides: WorkerProfile) -> list[Queue]:
-    """Return the queue of each message that should wake another worker for the `ready` tasks."""
-    if not +ready:
-        return []
-    live = alive(db)
-    wanted = Counter(served_by(queue, live) for queue in ready.elements())
-    others = Counter(Queue(queue) for worker in live if worker.name != besides.name for queue in worker.queues)
-    return list((wanted & others).elements())
+def served_by(queue: Queue, live_workers: object) -> Queue:
+    return queue

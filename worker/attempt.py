@@ -7,7 +7,7 @@ import structlog
 from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
-from genofill.spec import ImputeJob, ImputeOptions, InputFile
+from genofill.spec import ImputeJob, ImputeOptions, InputFile, Step
 from genofill.training.spec import TrainJob, TrainOptions
 from genofill_core.progress import Progress
 from jobs_store import jobs, panel_access, tasks
@@ -45,6 +45,9 @@ class Attempt:
         finally:
             if not isinstance(self._outcome, Outcome) or self._outcome.trace:
                 child.stop()
+        if isinstance(self._outcome, Outcome) and self.failed:  # so that a full disk has room to record the failure
+            mine = {f"work-{self._lease.token}", f"result-{self._lease.token}"} - {self._outcome.result.folder}
+            self._store.files.remove_folders(self._task.job_id, mine)
 
     def _refusal(self) -> str | None:
         """What its owner may do can change while a job waits."""
@@ -80,7 +83,7 @@ class Attempt:
             visible_panels=task.visible_panels,
             **shared,
         )
-        return Order(task.kind, job, tasks.step_of(task))
+        return Order(task.kind, job, task.step and Step(**task.step))
 
     def _watch(self, child: Child, must_stop: Callable[[], bool]) -> Outcome | None:
         settings = self._store.settings
@@ -128,12 +131,6 @@ class Attempt:
     def ends_job(self) -> bool:
         last = self._task.kind in (TaskKind.FINISH, TaskKind.TRAIN)
         return self.failed or (last and isinstance(self._outcome, Outcome))
-
-    def free_disk(self) -> None:
-        """Remove what only this attempt wrote, so that a full disk has room to record its failure."""
-        assert isinstance(self._outcome, Outcome)
-        mine = {f"work-{self._lease.token}", f"result-{self._lease.token}"} - {self._outcome.result.folder}
-        self._store.files.remove_folders(self._task.job_id, mine)
 
     def record(self, db: Connection) -> None:
         """A fault is logged only if the lease holds: cancelling a job takes its files from under its task."""

@@ -1,62 +1,80 @@
-"""kombu's filesystem transport, with whole messages and without its wait between polls."""
+"""kombu's filesystem transport, with a folder for each queue, whole messages, and no wait between polls."""
 
+# ruff: noqa: PTH103, PTH104, PTH108, PTH123, PTH208  # pathlib would double the cost of a message
+import ctypes
+import json
+import math
 import os
 import select
+import shutil
 import time
-import uuid
 from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
+from io import FileIO
 from queue import Empty
 from typing import Any
 
 from kombu.transport import filesystem
-from kombu.utils.json import dumps, loads
 
-from jobs_store.bell import Bell, heard
-
-POLL_SECONDS = 0.1  # for workers that the bell does not reach
-BELL = "message-sent"
+_libc = ctypes.CDLL(None)
+HAS_INOTIFY, TOUCHED_OR_MOVED_IN = hasattr(_libc, "inotify_init1"), 0x84  # Linux's way to tell of a change at once
+POLL_SECONDS = 0.1 if HAS_INOTIFY else 0.01
+MAX_UNREAD = 100  # broadcasts, after which their listener counts as gone
 
 
 class Channel(filesystem.Channel):  # type: ignore[misc]
+    def _new_queue(self, queue: str, **_: Any) -> None:
+        os.makedirs(f"{self.data_folder_in}/{queue}", exist_ok=True)
+
+    def _size(self, queue: str) -> int:
+        return len(os.listdir(f"{self.data_folder_in}/{queue}"))
+
     def _put(self, queue: str, payload: dict[str, Any], **_: Any) -> None:
         """Publish by rename. kombu writes in place, and half a message ends the worker that reads it."""
-        draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4().hex}")
-        try:
-            draft.write_text(dumps(payload))
-            draft.rename(draft.with_suffix(f".{queue}.msg"))
-        finally:
-            draft.unlink(missing_ok=True)
-        Bell(draft.with_name(BELL)).ring()
+        draft = f"{self.data_folder_in}/draft-{id(self)}-{os.getpid()}"
+        with open(draft, "wb") as file:
+            file.write(json.dumps(payload).encode())
+        os.rename(draft, f"{self.data_folder_in}/{queue}/{time.time_ns()}-{payload['properties']['delivery_tag']}")
 
     def _get(self, queue: str) -> Any:
-        """Whoever unlinks a message owns it. kombu moves it to /tmp, which may be another disk."""
-        for path in sorted(Path(self.data_folder_in).glob(f"*.{queue}.msg")):
-            with suppress(FileNotFoundError, ValueError):  # another worker was quicker, or a power cut tore it
-                text = path.read_bytes()
-                path.unlink()
-                return loads(text)
+        """Whoever unlinks a message owns it."""
+        for name in sorted(os.listdir(folder := f"{self.data_folder_in}/{queue}")):
+            # Another worker may be quicker, or a power cut may have torn it.
+            with suppress(FileNotFoundError, ValueError), FileIO(f"{folder}/{name}") as file:
+                os.unlink(file.name)
+                return json.loads(file.read())
         raise Empty
+
+    def _purge(self, queue: str) -> None:
+        shutil.rmtree(f"{self.data_folder_in}/{queue}", ignore_errors=True)
+
+    def get_table(self, exchange: str) -> list[Any]:
+        return [binding for binding in super().get_table(exchange) if self._size(binding.queue) < MAX_UNREAD]
+
+    def basic_ack(self, *arguments: Any, **options: Any) -> None:
+        super().basic_ack(*arguments, **options)
+        for queue in self._active_queues[:1]:  # this is the task's thread, and the one that reads messages sleeps
+            os.utime(f"{self.data_folder_in}/{queue}")
 
 
 class Transport(filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
 
-    _bell: int | None = None  # a publisher must not listen, or rings would pile up unheard
-
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
-        try:
-            self.cycle.get(self._deliver)
-        except Empty:
-            if self._bell is None:
-                self._bell = Bell(Path(self.client.transport_options["data_folder_in"], BELL)).listen()
-            # Celery calls again at once, having looked for signals.
-            if select.select([self._bell], [], [], POLL_SECONDS)[0]:
-                heard(self._bell)
-            raise TimeoutError from None
+        is_worker = any(channel.qos.prefetch_count for channel in self.channels)  # it looks for signals between calls
+        deadline = time.monotonic() + (POLL_SECONDS if is_worker else timeout or math.inf)
+        while time.monotonic() < deadline:
+            with suppress(Empty):
+                self.cycle.get(self._deliver)
+                return
+            for changes in select.select(self._changes, [], [], POLL_SECONDS)[0]:
+                changes.read(4096)
+        raise TimeoutError
 
-    def close_connection(self, connection: Any) -> None:
-        super().close_connection(connection)
-        if self._bell is not None:
-            os.close(self._bell)
-            self._bell = None
+    @cached_property
+    def _changes(self) -> list[FileIO]:
+        descriptor = _libc.inotify_init1(os.O_CLOEXEC) if HAS_INOTIFY else -1
+        for queue in self._callbacks if descriptor >= 0 else ():
+            folder = os.fsencode(f"{self.channels[0].data_folder_in}/{queue}")
+            _libc.inotify_add_watch(descriptor, folder, TOUCHED_OR_MOVED_IN)
+        return [FileIO(descriptor)] if descriptor >= 0 else []

@@ -8,20 +8,20 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
+from typing import Any
 
 import structlog
 from celery import signals
 from celery.exceptions import SecurityWarning
-from sqlalchemy.exc import OperationalError
+from celery.worker import state
 
 from genofill_core.errors import InputError
 from genofill_core.neural.hardware import device
+from jobs_store.housekeeping import repeating
 from jobs_store.store import Store
 from jobs_store.vocabulary import Queue
 from jobs_store.workers import WorkerProfile, alive
-from worker.broker import WAKE, celery_app, wake
+from worker.broker import RUN_TASK, Broker
 from worker.runner import Runner
 
 log = structlog.get_logger()
@@ -35,20 +35,23 @@ def run_worker(store: Store, queues: Sequence[Queue], threads: int, embedded: bo
         threads=threads,
         started_at=time.time(),
     )
-    app = celery_app(store)
-    runner = Runner(store, profile, partial(wake, app))
-    stopped = threading.Event()
-    sweeper = threading.Thread(target=_sweep, args=(runner, stopped, store.settings.sweep_seconds), daemon=True)
+    broker, seconds = Broker(store), store.settings.sweep_seconds
+    runner = Runner(broker, profile)
 
-    def on_message(job_id: str) -> None:
-        log.debug("woken", job_id=job_id)
-        runner.drain()  # whichever task is next by turn, which need not be this job's
+    def run_task(task: Any) -> None:
+        request = state.requests[task.request.id]
+
+        def show(**claimed: str) -> None:  # to `celery inspect` and Flower, as if the message had named them
+            request._kwargs, request._kwargsrepr = claimed, repr(claimed)
+            request.send_event("task-started", kwargs=request.kwargsrepr)
+
+        runner.run_task(Queue(request.delivery_info["routing_key"]), show)
 
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, on many lines that are not JSON
-    app.task(on_message, name=WAKE)
+    broker.celery.task(run_task, name=RUN_TASK, bind=True)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # or Celery replaces our log format
     signals.worker_shutting_down.connect(lambda **_: runner.wind_down(), weak=False)
-    celery_worker = app.Worker(
+    celery_worker = broker.celery.Worker(
         hostname=profile.name,
         queues=[queue.value for queue in profile.queues],
         pool_cls="threads",
@@ -56,19 +59,15 @@ def run_worker(store: Store, queues: Sequence[Queue], threads: int, embedded: bo
         quiet=True,
         without_gossip=True,
         without_mingle=True,
-        without_heartbeat=True,
     )
     if embedded:
         threading.Thread(target=_stop_with_server, daemon=True).start()
     log.info("worker started", worker=profile.name, device=profile.device, queues=profile.queues, threads=threads)
     try:
-        sweeper.start()
-        celery_worker.start()
+        with repeating(runner.check_in, seconds), repeating(runner.sweep, seconds):
+            celery_worker.start()
     finally:
-        stopped.set()
-        sweeper.join()
-        with suppress(OperationalError):
-            runner.close()
+        runner.close()
         log.info("worker stopped", worker=profile.name)
 
 
@@ -76,15 +75,6 @@ def require_live_worker(store: Store) -> None:
     with store.read() as db:
         if not any(worker.name.rpartition("-")[0] == socket.gethostname() for worker in alive(db)):
             raise InputError("No worker on this machine has checked in lately.")
-
-
-def _sweep(runner: Runner, stopped: threading.Event, seconds: float) -> None:
-    while not stopped.is_set():
-        try:
-            runner.sweep()
-        except Exception as error:
-            log.warning("sweep failed", error=type(error).__name__, exc_info=not isinstance(error, OperationalError))
-        stopped.wait(seconds)
 
 
 def _stop_with_server() -> None:

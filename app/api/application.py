@@ -1,14 +1,12 @@
 """Puts the routes, the gate and the pages together."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
-import structlog
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.concurrency import run_in_threadpool
 
 from app import web
 from app.api.context import API, Context
@@ -18,14 +16,11 @@ from app.api.observer import Observer
 from app.api.problems import DOCUMENTED, handle_errors
 from app.api.routes import account, admin, health, jobs, panels, results, submissions, uploads
 from app.api.watcher import Watcher
-from jobs_store.housekeeping import keep_house
+from jobs_store.housekeeping import keep_house, repeating
 from jobs_store.store import Store
-from jobs_store.vocabulary import Queue
-from worker.broker import celery_app, wake
+from worker.broker import Broker
 
 MAX_JSON_BYTES = 1 << 18
-
-log = structlog.get_logger()
 
 
 def create_app(store: Store) -> FastAPI:
@@ -37,7 +32,8 @@ def create_app(store: Store) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=_lifespan,
     )
-    app.state.context = Context(store, celery_app(store), Watcher(store.job_ended))
+    broker = Broker(store)
+    app.state.context = Context(store, broker, Watcher(broker))
     handle_errors(app)
     app.add_middleware(Gate, store=store)
     app.add_middleware(Observer)
@@ -52,18 +48,10 @@ def create_app(store: Store) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    context: Context = app.state.context
-    await run_in_threadpool(wake, context.celery, Queue.CPU, "")  # connects, so that the first job need not
-    housekeeper = asyncio.create_task(_keep_house(context.store))
-    with context.watcher.listening():
+    store, broker, watcher = vars(app.state.context).values()
+    with (
+        repeating(partial(keep_house, store), store.settings.housekeeping_seconds),
+        repeating(broker.sweep, store.settings.sweep_seconds),  # the queues stay true even with no worker
+        watcher.listening(),
+    ):
         yield
-    housekeeper.cancel()
-
-
-async def _keep_house(store: Store) -> None:
-    while True:
-        try:
-            await run_in_threadpool(keep_house, store)
-        except Exception as error:
-            log.warning("housekeeping failed", error=type(error).__name__)
-        await asyncio.sleep(store.settings.housekeeping_seconds)

@@ -1,56 +1,56 @@
 """Lets requests wait for a job to end."""
 
 import asyncio
-import os
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from weakref import WeakValueDictionary
 
-from jobs_store.bell import Bell, heard
+import kombu
 
-POLL_SECONDS = 0.5  # a worker on another machine can't ring the bell
+from jobs_store.housekeeping import repeating
+from worker.broker import ENDED_JOBS, Broker, if_reachable
+
+POLL_SECONDS = 0.5  # for an end that the broker does not tell of
+RECONNECT_SECONDS = 2
 
 
 class Watcher:
-    def __init__(self, bell: Bell) -> None:
-        self._bell = bell
-        self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
-        self.closed = False
+    def __init__(self, broker: Broker) -> None:
+        self._broker, self.closed = broker, False
+        self._ends = WeakValueDictionary[str, asyncio.Event]()  # each lasts while a request holds it
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        loop, descriptor = asyncio.get_running_loop(), self._bell.listen()
-        loop.add_reader(descriptor, lambda: self._wake(heard(descriptor)))
-        try:
+        self._loop = asyncio.get_running_loop()
+        with repeating(self._listen, RECONNECT_SECONDS):
             yield
-        finally:
-            loop.remove_reader(descriptor)
-            os.close(descriptor)
 
     def close(self) -> None:
         """Let every waiting request answer now, so that the server can stop."""
         self.closed = True
-        self._wake(list(self._waiting))
+        for ended in self._ends.values():
+            ended.set()
+
+    def end_of(self, job_id: str) -> asyncio.Event:
+        """Ask for this before reading the job, so that an end in between is not missed."""
+        return self._ends.setdefault(job_id, asyncio.Event())
 
     @contextmanager
     def watching(self, job_id: str) -> Iterator[asyncio.Event]:
-        """Enter this before reading the job, so that an end in between is not missed."""
-        rung = asyncio.Event()
-        self._waiting[job_id].add(rung)
-        try:
-            yield rung
-        finally:
-            self._waiting[job_id].discard(rung)
-            if not self._waiting[job_id]:
-                del self._waiting[job_id]
+        yield self.end_of(job_id)
 
-    def _wake(self, job_ids: list[str]) -> None:
-        for job_id in job_ids:
-            for rung in self._waiting.get(job_id, ()):
-                rung.set()
+    def _listen(self) -> None:
+        with if_reachable(), self._broker.celery.connection() as connection:
+            connection.Consumer(kombu.Queue(ENDED_JOBS), callbacks=[self._wake], no_ack=True).consume()
+            while not self.closed:
+                with suppress(TimeoutError):
+                    connection.drain_events(timeout=POLL_SECONDS)
+
+    def _wake(self, job_id: str, _message: object = None) -> None:
+        if ended := self._ends.get(job_id):
+            self._loop.call_soon_threadsafe(ended.set)
 
 
-async def pause(rung: asyncio.Event, seconds: float = POLL_SECONDS) -> None:
+async def pause(ended: asyncio.Event, seconds: float = POLL_SECONDS) -> None:
     with suppress(TimeoutError):
-        await asyncio.wait_for(rung.wait(), min(seconds, POLL_SECONDS))
-    rung.clear()
+        await asyncio.wait_for(ended.wait(), min(seconds, POLL_SECONDS))

@@ -70,7 +70,7 @@ class Server:
     """`genofill serve`. Each of `settings` becomes a GENOFILL_ variable."""
 
     def __init__(self, folder, *, worker=True, **settings):
-        self.data_dir = folder / "data"
+        self.folder, self.data_dir = folder, folder / "data"
         self.log_path = folder / "server.log"
         self.settings = {"data_dir": self.data_dir, "shutdown_seconds": 1, "min_free_gb": 0.001} | settings
         self.port, self.admin_token, self.setup_link = 0, None, None
@@ -103,7 +103,7 @@ class Server:
             yield db
 
     def spawn(self, command, **settings):
-        process = Process(command, self.log_path, env=environment_with(self.settings | settings))
+        process = Process(command, self.log_path, env=environment_with(self.settings | settings), cwd=self.folder)
         self._processes.append(process)
         return process
 

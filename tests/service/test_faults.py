@@ -16,7 +16,7 @@ from jobs_store.vocabulary import Queue
 from tests.service.cases import API, CHROMOSOMES, PANEL, child_of, files_of, hold_midway, starts
 from tests.service.conftest import QUICK
 from tests.service.servers import Server, until
-from worker.broker import celery_app, wake
+from worker.broker import Broker
 
 
 def repeated_tasks(server, job_id):
@@ -52,7 +52,7 @@ def test_a_worker_that_wakes_after_losing_its_lease_changes_nothing(lab, case):
     child.suspend()
     job_id = lab.submit(case.large, panel=PANEL)
     until(lambda: starts(lab, job_id))
-    with lab.store.write():  # so that it is not frozen in the middle of a transaction
+    with lab.tasks_held():  # so that it is not frozen in the middle of a transaction
         child.parent().suspend()
         until(lambda: child.parent().status() == psutil.STATUS_STOPPED)
     stale = child.parent()
@@ -78,11 +78,11 @@ def test_a_silent_task_keeps_its_lease(lab, case):
 
 def test_a_message_that_comes_twice_does_nothing(lab, case):
     job_id, child = hold_midway(lab, case, lab.api)
-    with celery_app(lab.store) as celery:
-        wake(celery, Queue.CPU, job_id)
+    with (broker := Broker(lab.store)).celery:
+        broker.announce([Queue.CPU] * 3)
         child.resume()
         case.check(lab, job_id, case.large)
-        wake(celery, Queue.CPU, job_id)
+        broker.announce([Queue.CPU])
     case.run(lab)
     assert len(starts(lab, job_id)) == 2 + CHROMOSOMES
 
@@ -116,8 +116,7 @@ def test_killing_redis_stops_no_job(cluster, redis, case):
         assert "broker unreachable" in cluster.log
     finally:
         redis.start()
-    later = case.run(cluster)["id"]
-    until(lambda: f'{later}", "event": "woken"' in cluster.log, 60)  # the worker listens to the broker again
+    case.run(cluster)  # the sweep runs no task now, so the worker listens to the broker again
 
 
 def test_a_job_outlives_a_restart_of_postgresql(cluster, postgres, case):
