@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, Text, bindparam, cast, exists, func, select, update
@@ -16,6 +17,7 @@ from jobs_store.vocabulary import JobState, Queue, TaskKind, TaskState
 from jobs_store.workers import WorkerProfile
 
 MAX_CRASHES = 3
+CLAIMS = "claims"  # the write lock for `claim` and `reap`
 
 _running, _sibling = jobs.alias(), tasks.alias()
 _RUNNING_JOBS = select(func.count()).where(_running.c.user_id == users.c.id, _running.c.state == JobState.RUNNING)
@@ -37,8 +39,11 @@ _FAIREST = (
     .limit(1)
 )
 _NEXT = {queue: _FAIREST.where(condition) for queue, condition in _IN_QUEUE.items()}
-_TAKE = update(tasks).where(tasks.c.id == bindparam("task"), tasks.c.state == TaskState.READY)
-_FENCED = update(tasks).where(tasks.c.id == bindparam("task"), tasks.c.lease == bindparam("token"))
+# Whatever changes a job's tasks locks the job's row first, so only writers for the same job wait for each other.
+_LOCKED_JOB = select(jobs.c.id).where(jobs.c.id == bindparam("job")).with_for_update(key_share=True).scalar_subquery()
+_CHANGE_TASK = update(tasks).where(tasks.c.id == bindparam("task"), tasks.c.job_id == _LOCKED_JOB)
+_TAKE = _CHANGE_TASK.where(tasks.c.state == TaskState.READY)
+_FENCED = _CHANGE_TASK.where(tasks.c.lease == bindparam("token"))
 _SERVED = update(users).where(users.c.id == bindparam("user"))
 _CHANGE_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
 _SHOW_PROGRESS = _CHANGE_JOB.values(
@@ -85,9 +90,9 @@ def claim(db: Connection, worker: WorkerProfile, queue: Queue, seconds: float) -
         return None
     lease = Lease(task, secrets.token_hex(8))
     held = {"state": TaskState.LEASED, "worker": worker.name, "lease": lease.token, "lease_expires_at": now + seconds}
-    if not db.execute(_TAKE, held | {"task": task.id}).rowcount:
-        return None
     db.execute(_SERVED, {"user": task.user_id, "served_at": now})
+    if not db.execute(_TAKE, held | {"task": task.id, "job": task.job_id}).rowcount:  # it has just been cancelled
+        return claim(db, worker, queue, seconds)
     db.execute(_SHOW_PROGRESS, {"job": task.job_id, "now": now, "stage": task.stage})
     job_changes.log(db, task.job_id, [f"Started {task.name} on {worker.name} ({worker.device})."])
     return lease
@@ -148,9 +153,11 @@ def reap(db: Connection) -> None:
     """Take back the tasks of workers that have gone silent."""
     expired = select(tasks).where(tasks.c.state == TaskState.LEASED, tasks.c.lease_expires_at < time.time())
     while task := db.execute(expired).first():
-        crashed(db, Lease(task, task.lease), "its worker stopped answering")
+        with suppress(LeaseLost):  # it has just answered
+            crashed(db, Lease(task, task.lease), "its worker stopped answering")
 
 
 def _fenced(db: Connection, lease: Lease, /, **values: object) -> None:
-    if not db.execute(_FENCED, values | {"task": lease.task.id, "token": lease.token}).rowcount:
+    held = {"task": lease.task.id, "job": lease.task.job_id, "token": lease.token}
+    if not db.execute(_FENCED, values | held).rowcount:
         raise LeaseLost

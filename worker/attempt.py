@@ -116,7 +116,7 @@ class Attempt:
     def _beat(self) -> None:
         seconds = self._store.settings.lease_seconds
         try:
-            with self._store.write(durable=False) as db:
+            with self._store.write(lock=None, durable=False) as db:
                 tasks.heartbeat(db, self._lease, seconds, self._progress.stage, self._fraction)
                 jobs.log(db, self._task.job_id, self._lines)
             self._lines.clear()

@@ -87,7 +87,7 @@ class Broker:
 
     def sweep(self) -> bool:
         """Take back the tasks of silent workers, and `recount`."""
-        with self.store.write(durable=False) as db:
+        with self.store.write(lock=tasks.CLAIMS, durable=False) as db:
             tasks.reap(db)
         return self.recount()
 

@@ -30,7 +30,7 @@ class Runner:
     def run_task(self, queue: Queue, on_claim: Callable[..., None] = lambda **_: None) -> bool:
         """Return whether the queue had a task."""
         with self._busy, suppress(OperationalError):  # a sweep comes back to it when the database does
-            with self._store.write(durable=False) as db:
+            with self._store.write(lock=tasks.CLAIMS, durable=False) as db:
                 seconds = self._store.settings.lease_seconds
                 lease = tasks.claim(db, self._profile, queue, seconds) if self._stop_by == math.inf else None
             if lease:
@@ -46,7 +46,7 @@ class Runner:
 
     def check_in(self) -> None:
         settings = self._store.settings
-        with self._store.write(durable=False) as db:
+        with self._store.write(lock="workers", durable=False) as db:
             workers.check_in(db, self._profile, settings.lease_seconds + settings.sweep_seconds)
 
     def wind_down(self) -> None:
@@ -56,7 +56,7 @@ class Runner:
     def close(self) -> None:
         self._child.stop()
         with suppress(OperationalError):
-            with self._store.write(durable=False) as db:
+            with self._store.write(lock="workers", durable=False) as db:
                 workers.check_out(db, self._profile)
             self._broker.recount()
 
@@ -87,7 +87,7 @@ class Runner:
         """Return the queue of each task that is ready as a result. Wait out a database that is away."""
         while True:
             try:
-                with self._store.write(durable=attempt.ends_job) as db:
+                with self._store.write(lock=None, durable=attempt.ends_job) as db:
                     attempt.record(db)
                     return [] if attempt.ends_job else tasks.release_wave(db, job_id)
             except OperationalError:
