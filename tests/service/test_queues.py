@@ -115,7 +115,7 @@ def test_the_api_keeps_the_queues_true_with_no_worker(deployment, start_server, 
 
 
 def test_the_broker_tells_waiting_requests_of_an_end(deployment, tmp_path, monkeypatch):
-    monkeypatch.setattr(Watcher, "look", lambda self: None)
+    monkeypatch.setattr(Watcher, "_look", lambda self: None)
     broker = Broker(store := Store(Settings(data_dir=tmp_path, **deployment())))
 
     async def wait():
