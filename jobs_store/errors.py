@@ -1,4 +1,4 @@
-"""Requests that the store turns down. Each message is for the user."""
+"""Requests that the store refuses. Each message is for the user."""
 
 from genofill_core.errors import InputError
 

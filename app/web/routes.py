@@ -1,6 +1,7 @@
 """Serves the pages and their static files."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -9,9 +10,11 @@ from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 
+from app.web.labels import LABELS
 from genofill.report import THEME_FILE
 from genofill.spec import ImputeOptions
 from genofill.training.spec import TrainOptions
+from jobs_store.vocabulary import JobState
 
 PAGES = {
     "/": "new_job",
@@ -28,7 +31,7 @@ PAGES = {
 }
 PUBLIC_PATHS = frozenset({"/sign-in", "/join", "/static/{path:path}"})
 
-# With Trusted Types required and no policy allowed, no script can turn a string into markup.
+# With Trusted Types required and no policy allowed, no script can make markup of a string.
 PAGE_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -42,6 +45,8 @@ PAGE_HEADERS = {
 static_files = StaticFiles(directory=Path(__file__).with_name("static"))
 templates = Jinja2Templates(Path(__file__).with_name("templates"))
 templates.env.globals.update(
+    labels={name: asdict(label) for name, label in LABELS.items()},
+    states=list(JobState),
     impute_options=ImputeOptions.model_json_schema()["properties"],
     train_options=TrainOptions.model_json_schema()["properties"],
 )
@@ -57,7 +62,8 @@ def _page(path: str, name: str) -> Callable[[Request], Awaitable[Response]]:
     async def page(request: Request) -> Response:
         caller = request.state.caller
         if caller is None and path not in PUBLIC_PATHS:
-            back = "" if path == "/" else "?" + urlencode({"next": request.url.path})
+            here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+            back = "" if here == "/" else "?" + urlencode({"next": here})
             return RedirectResponse("/sign-in" + back, status_code=303)
         if path.startswith("/admin") and not caller.is_admin:
             return RedirectResponse("/", status_code=303)

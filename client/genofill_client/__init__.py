@@ -11,9 +11,10 @@ from genofill_client.errors import (
     ServerUnavailable,
     UsageError,
 )
-from genofill_client.records import Job, Options, Panel, Progress, Result, ResultFile
+from genofill_client.records import Answer, Job, OpenUpload, Options, Panel, Progress, Question, Result, ResultFile
 
 __all__ = [
+    "Answer",
     "AuthenticationError",
     "ChecksumError",
     "Client",
@@ -21,9 +22,11 @@ __all__ = [
     "Job",
     "JobCancelled",
     "JobFailed",
+    "OpenUpload",
     "Options",
     "Panel",
     "Progress",
+    "Question",
     "RequestRefused",
     "Result",
     "ResultFile",

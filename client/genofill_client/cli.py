@@ -56,7 +56,7 @@ def main() -> None:
 
 
 def server_command(function: Callable[..., Output]) -> Command:
-    """Gives a command its client, prints what it returns, and turns errors into exit codes."""
+    """Gives a command its client, prints what it returns, and gives each error its exit code."""
 
     @click.option("--url", help="The server's address.")
     @click.option("--json", "as_json", is_flag=True, help="Print the result, or the error, as JSON.")
@@ -78,11 +78,20 @@ def server_command(function: Callable[..., Output]) -> Command:
     return run
 
 
-def job_arguments(function: Command) -> Command:
+def job_options(function: Command) -> Command:
     for name, kind in reversed(Options.__annotations__.items()):
         option_type = click.Choice(get_args(kind)) if get_args(kind) else kind
-        flag = "--" + name.replace("_", "-")
-        function = click.option(flag, type=option_type, is_flag=kind is bool, help=OPTION_HELP[name])(function)
+        flags = f"{_flag(name)}/{_flag('no_' + name)}" if kind is bool else _flag(name)
+        function = click.option(flags, type=option_type, default=None, help=OPTION_HELP[name])(function)
+    return function
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def job_arguments(function: Command) -> Command:
+    function = job_options(function)
     function = click.option("--panel", required=True, help="A panel, or 'self' to learn from the files.")(function)
     return click.argument("files", nargs=-1, required=True, type=Path)(function)
 
@@ -116,6 +125,17 @@ def submit(client: Client, files: Sequence[Path], **options: Any) -> Output:
 
 @main.command()
 @job_argument
+@click.option("--panel", help="Another panel.")
+@job_options
+@server_command
+def rerun(client: Client, job_id: str, **options: Any) -> Output:
+    """Run a job's files again with other options, without a new upload, and print the new job's id."""
+    job = client.rerun(job_id, **options)
+    return asdict(job), job.id
+
+
+@main.command()
+@job_argument
 @out_option
 @force_option
 @server_command
@@ -135,11 +155,12 @@ def status(client: Client, job_id: str) -> Output:
 
 @main.command()
 @click.option("--state", type=click.Choice(get_args(State)))
+@click.option("--search", default="", help="Words from a job's name, panel or id.")
 @click.option("--limit", default=50, show_default=True, type=click.IntRange(1))
 @server_command
-def jobs(client: Client, state: State | None, limit: int) -> Output:
+def jobs(client: Client, state: State | None, search: str, limit: int) -> Output:
     """List your jobs, newest first."""
-    found = list(islice(client.jobs(state), limit))
+    found = list(islice(client.jobs(state, search), limit))
     rows = [(job.id, job.created_at[:16].replace("T", " "), _state(job), job.name) for job in found]
     return [asdict(job) for job in found], _columns(("ID", "SENT (UTC)", "STATE", "NAME"), rows)
 
@@ -168,6 +189,24 @@ def delete(client: Client, job_id: str) -> Output:
     """Remove a job and its files from the server."""
     client.delete(job_id)
     return {"id": job_id}, ""
+
+
+@main.command()
+@server_command
+def uploads(client: Client) -> Output:
+    """List your unfinished uploads, which count against your storage."""
+    found = client.uploads()
+    rows = [(upload.id, f"{upload.arrived:,} of {upload.size:,}", upload.name) for upload in found]
+    return [asdict(upload) for upload in found], _columns(("ID", "BYTES", "NAME"), rows)
+
+
+@main.command()
+@click.argument("upload_id", metavar="UPLOAD")
+@server_command
+def discard(client: Client, upload_id: str) -> Output:
+    """Remove an unfinished upload from the server."""
+    client.discard(upload_id)
+    return {"id": upload_id}, ""
 
 
 @main.command()
@@ -204,6 +243,11 @@ def _fail(error: GenofillError, as_json: bool) -> NoReturn:
         job = asdict(error.job) if isinstance(error, JobFailed) else {}
         click.echo(json.dumps(job | {"error": str(error), "exit_code": error.exit_code}))
     click.echo(f"Error: {error}", err=True)
+    if isinstance(error, JobFailed) and error.job.question:
+        click.echo(error.job.question.text, err=True)
+        for answer in error.job.question.choices:
+            flags = [f"{_flag(name)}={value}" for name, value in answer.options.items()]
+            click.echo(f"  {answer.label}: {shlex.join(['genofill-client', 'rerun', error.job.id, *flags])}", err=True)
     sys.exit(error.exit_code)
 
 

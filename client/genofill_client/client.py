@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
@@ -12,9 +13,9 @@ from genofill_client.connection import Connection
 from genofill_client.download import QUALITY_FILE, download_files, earlier_files, holds_genotypes, sha256_of
 from genofill_client.errors import ChecksumError, JobCancelled, JobFailed, UsageError
 from genofill_client.progress_bar import ProgressBar
-from genofill_client.records import Job, Options, Panel, Progress, Result, State, Watcher
+from genofill_client.records import Job, OpenUpload, Options, Panel, Progress, Result, State, Watcher
 from genofill_client.settings import find_login
-from genofill_client.upload import Upload
+from genofill_client.upload import TUS, Upload
 
 AnyPath = str | os.PathLike[str]
 Files = AnyPath | Iterable[AnyPath]
@@ -58,12 +59,9 @@ class Client:
 
     def submit(self, files: Files, *, panel: str, **options: Unpack[Options]) -> Job:
         """Upload and queue a job, without waiting for it."""
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise UsageError(f"There is no option {unknown.pop()!r}. They are: {', '.join(Options.__annotations__)}.")
-        form = {"panel": panel} | {name: value for name, value in sorted(options.items()) if value is not None}
+        form = {"panel": panel} | _given(options)
         uploads = [Upload(self._connection, path, repr((form, i))) for i, path in enumerate(_as_paths(files))]
-        if panel != "self":  # hear of a mistyped name before a long upload
-            self._request("GET", f"/panels/{quote(panel, safe='')}")
+        self._request("POST", "/jobs/check", data=form)  # hear of a mistake before a long upload
         with self._bar:
             form["uploads"] = [upload.send() for upload in uploads]
         key = hashlib.sha256(repr(form).encode()).hexdigest()  # a repeated request then makes no second job
@@ -71,6 +69,12 @@ class Client:
         for upload in uploads:
             upload.forget()
         return job
+
+    def rerun(self, job_id: str, *, panel: str | None = None, **options: Unpack[Options]) -> Job:
+        """Queue a job with an earlier one's files, which stay on the server. Only the options that you give change."""
+        body = {"options": _given(options) | ({"panel": panel} if panel else {})}
+        key = {"Idempotency-Key": secrets.token_hex()}
+        return Job.from_json(self._request("POST", _job_path(job_id) + "/rerun", json=body, headers=key))
 
     def attach(self, job_id: str, *, out: AnyPath, force: bool = False, uploaded: Iterable[AnyPath] = ()) -> Result:
         """Wait for a job and download its files, which for a job that failed QC are its findings.
@@ -105,11 +109,11 @@ class Client:
     def job(self, job_id: str) -> Job:
         return Job.from_json(self._request("GET", _job_path(job_id)))
 
-    def jobs(self, state: State | None = None) -> Iterator[Job]:
-        """Your jobs, newest first."""
+    def jobs(self, state: State | None = None, search: str = "") -> Iterator[Job]:
+        """Your jobs, newest first. Each word of `search` must be a part of a job's name, panel or id."""
         seen: set[str] = set()  # a job that arrives meanwhile shifts the pages
         for number in count(1):
-            query = {"page": number, "per_page": 200} | ({"state": state} if state else {})
+            query = {"page": number, "per_page": 200, "search": search} | ({"state": state} if state else {})
             page = self._request("GET", "/jobs", params=query)
             yield from (Job.from_json(item) for item in page["items"] if item["id"] not in seen)
             seen.update(item["id"] for item in page["items"])
@@ -136,6 +140,13 @@ class Client:
     def panels(self) -> list[Panel]:
         return [Panel.from_json(item) for item in self._request("GET", "/panels")]
 
+    def uploads(self) -> list[OpenUpload]:
+        """Your uploads that no job has used. What has arrived of them counts against your quota."""
+        return [OpenUpload.from_json(item) for item in self._request("GET", "/uploads")]
+
+    def discard(self, upload_id: str) -> None:
+        self._request("DELETE", f"/uploads/{quote(upload_id, safe='')}", headers=TUS)
+
     def user_name(self) -> str:
         return str(self._request("GET", "/me")["name"])
 
@@ -151,11 +162,19 @@ def prepare_folder(out: AnyPath, force: bool) -> None:
 
 
 def describe(job: Job) -> Progress:
+    if job.held_by_quota:
+        return Progress("Queued, and held by your limit on jobs at once")
     if job.state == "queued":
         return Progress("Queued" + (f", at place {job.queue_position}" if job.queue_position else ""))
     seconds = job.seconds_left
     left = "" if seconds is None else f", {seconds:.0f} s left" if seconds < 90 else f", {seconds / 60:.0f} min left"
     return Progress(f"Running: {job.stage}{left}", job.progress)
+
+
+def _given(options: Options) -> dict[str, Any]:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise UsageError(f"There is no option {unknown.pop()!r}. They are: {', '.join(Options.__annotations__)}.")
+    return {name: value for name, value in sorted(options.items()) if value is not None}
 
 
 def _as_paths(files: Files) -> list[Path]:

@@ -45,6 +45,31 @@ class ResultFile(Reply):
 
 
 @dataclass(frozen=True)
+class Answer(Reply):
+    label: str
+    options: Options  # for `Client.rerun`
+
+
+@dataclass(frozen=True)
+class Question(Reply):
+    text: str
+    choices: list[Answer]
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return cls(data["text"], [Answer.from_json(choice) for choice in data["choices"]])
+
+
+@dataclass(frozen=True)
+class OpenUpload(Reply):
+    id: str
+    name: str
+    size: int
+    arrived: int
+    expires_at: str
+
+
+@dataclass(frozen=True)
 class Job(Reply):
     id: str
     name: str
@@ -53,7 +78,9 @@ class Job(Reply):
     progress: float  # from 0 to 1
     seconds_left: float | None
     queue_position: int | None
+    held_by_quota: bool
     error: str | None
+    question: Question | None  # if it failed because its files can be read in several ways
     options: dict[str, Any]
     files: list[ResultFile]
     created_at: str  # ISO 8601, in UTC
@@ -62,7 +89,9 @@ class Job(Reply):
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        return super().from_json(data | {"files": [ResultFile.from_json(file) for file in data["files"]]})
+        files = [ResultFile.from_json(file) for file in data["files"]]
+        question = data["question"] and Question.from_json(data["question"])
+        return super().from_json(data | {"files": files, "question": question})
 
     @property
     def ended(self) -> bool:

@@ -204,3 +204,40 @@ def test_a_restricted_panel_is_unknown_to_others(front, case):
     assert PANEL not in outsider.post(f"{API}/jobs", files=form["files"], data={"panel": "other"}).text
     admin.put(f"{API}/admin/panels/{PANEL}/access", json={"users": None}).raise_for_status()
     assert outsider.post(f"{API}/jobs", **form).status_code == 202
+
+
+def test_a_reset_revokes_tokens_and_a_change_offers_to(front, browser, user):
+    def new_token():
+        session = browser.get(f"{API}/me").json()
+        browser.headers["X-CSRF-Token"] = session["csrf_token"]
+        return {"Authorization": "Bearer " + browser.post(f"{API}/tokens", json={"name": "a"}).json()["token"]}
+
+    def use_link():
+        link = front.client("admin").post(f"{API}/admin/users/{user}/invitation").json()["link"]
+        browser.post(f"{API}/invitations/accept", json={"secret": link.partition("#")[2], "password": PASSWORD})
+
+    first = front.client(user)
+    use_link()
+    assert first.get(f"{API}/me").status_code == 200  # a first password is no reset
+    use_link()
+    assert first.get(f"{API}/me").status_code == 401
+    token = new_token()
+    for offer, status in (({}, 200), ({"revoke_tokens": True}, 401)):
+        change = {"current_password": PASSWORD, "new_password": PASSWORD} | offer
+        browser.put(f"{API}/me/password", json=change).raise_for_status()
+        assert browser.get(f"{API}/me", headers=token).status_code == status
+
+
+def test_a_name_works_in_any_case_and_a_disabled_user_gets_no_link(front, browser):
+    admin = front.client("admin")
+    join(front, browser, "McClintock")
+    assert (
+        browser.post(f"{API}/session", json={"name": "mcclintock ", "password": PASSWORD}).json()["name"]
+        == "McClintock"
+    )
+    assert admin.put(f"{API}/admin/panels/maize/access", json={"users": ["MCCLINTOCK"]}).json()["users"] == [
+        "McClintock"
+    ]
+    assert admin.patch(f"{API}/admin/users/mcclintock", json={"disabled": True}).json()["disabled"]
+    refused = admin.post(f"{API}/admin/users/McClintock/invitation")
+    assert (refused.status_code, "disabled" in refused.text) == (409, True)

@@ -29,9 +29,9 @@ def append(client, url, offset, content):
     return client.patch(url, content=content, headers=headers)
 
 
-def send_part(server, request_line, headers, body):
+def send_part(server, request_line, headers, body, user="member"):
     """Open a request that promises more than it sends."""
-    headers = headers | {"Host": "x", "Authorization": f"Bearer {server.token()}", "Content-Length": 1000}
+    headers = headers | {"Host": "x", "Authorization": f"Bearer {server.token(user)}", "Content-Length": 1000}
     connection = socket.create_connection(("127.0.0.1", server.port))
     lines = [f"{request_line} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "", body]
     connection.sendall("\r\n".join(lines).encode())
@@ -42,6 +42,8 @@ def send_part(server, request_line, headers, body):
     ("sent", "status", "words"),
     [
         ({"data": {"panel": "self"}}, 422, "no file"),
+        ({"files": FILE, "data": {"panel": "self", "region": "20:5-x"}}, 422, "is not a region"),
+        ({"files": FILE, "data": {"panel": "self", "fields": "DS"}}, 422, "GT, then DS"),
         ({"files": FILE}, 422, "`panel` is needed"),
         ({"files": FILE, "data": {"panel": "../x"}}, 422, "Choose from: 'self'"),
         ({"files": FILE, "data": {"panel": "self", "architecture": "best"}}, 422, "'mosaic'"),
@@ -123,6 +125,58 @@ def test_the_storage_quota_counts_jobs_and_uploads(front, user):
     assert submit(4000).status_code == 202
 
 
+def test_an_abandoned_upload_is_listed_and_counts_what_has_arrived(front, user):
+    def stored():
+        return mine.get(f"{API}/me").json()["stored_bytes"]
+
+    mine = front.client(user)
+    front.client("admin").patch(f"{API}/admin/users/{user}", json={"max_storage_bytes": 1200}).raise_for_status()
+    first, second = (create_upload(mine, 1000).headers["location"] for _ in range(2))
+    headers = TUS | {"Upload-Offset": 0, "Content-Type": "application/offset+octet-stream"}
+    with send_part(front, f"PATCH {first}", headers, "x" * 300, user):
+        until(lambda: mine.head(first, headers=TUS).headers["upload-offset"] == "300")
+        assert append(mine, second, 0, bytes(500)).status_code == 413  # the rest of the first may still come
+    until(lambda: stored() == 300)
+    assert sorted(upload["arrived"] for upload in mine.get(f"{API}/uploads").json()) == [0, 300]
+    assert append(mine, second, 0, bytes(1000)).status_code == 413
+    mine.delete(first, headers=TUS).raise_for_status()
+    assert (append(mine, second, 0, bytes(1000)).status_code, stored()) == (204, 1000)
+    assert front.client("other").get(f"{API}/uploads").json() == []
+
+
+def test_files_that_run_again_keep_their_name_and_count_once_until_the_last_job_goes(front, user):
+    def stored():
+        return mine.get(f"{API}/me").json()["stored_bytes"]
+
+    mine = front.client(user)
+    files = [("files", ("a.bed", bytes(4000))), ("files", ("wrong.bim", bytes(200)))]
+    first = mine.post(f"{API}/jobs", files=files, data={"panel": "self", "name": "pigs", "min_r2": "0.3"}).json()
+    front.client("admin").patch(f"{API}/admin/users/{user}", json={"max_storage_bytes": 5000}).raise_for_status()
+    changes = {"panel": "self", "inputs_from": first["id"], "leave_out": "1", "region": "1"}
+    second = mine.post(f"{API}/jobs", files={"files": ("a.fam", bytes(30))}, data=changes).json()
+    third = mine.post(f"{API}/jobs/{second['id']}/rerun", json={"options": {"mode": "qc"}}).json()
+    assert (third["name"], third["options"]["region"], third["options"]["mode"]) == ("pigs", "1", "qc")
+    assert ([file["name"] for file in third["inputs"]], stored()) == (["a.fam", "a.bed"], 4230)
+    for job, left in ((first, 4030), (second, 4030), (third, 0)):
+        mine.delete(f"{API}/jobs/{job['id']}").raise_for_status()
+        assert stored() == left
+
+
+def test_a_training_runs_again_with_its_reference_and_map(front):
+    admin, files = front.client("admin"), {"files": ("ref.vcf", b"calls"), "map": ("map.tsv", b"cM")}
+    first = admin.post(f"{API}/admin/training", files=files, data={"panel": "p", "share_with": "everyone"}).json()
+    again = admin.post(f"{API}/jobs/{first['id']}/rerun").json()
+    assert again["id"] != first["id"] and [file["role"] for file in again["inputs"]] == ["genotypes", "map"]
+    assert all(again[field] == first[field] for field in ("kind", "inputs", "options", "share_with"))
+
+
+def test_the_example_with_its_key_is_one_job(front, user):
+    replies = [front.client(user).post(f"{API}/jobs/example", headers={"Idempotency-Key": "k"}) for _ in range(2)]
+    assert replies[0].json()["id"] == replies[1].json()["id"]
+    assert front.client(user).get(f"{API}/jobs").json()["total"] == 1
+    front.client("admin").delete(f"{API}/admin/panels/example").raise_for_status()
+
+
 def test_tus_keeps_its_protocol(front):
     client = front.client()
     assert "creation" in client.options(f"{API}/uploads").headers["tus-extension"]
@@ -142,11 +196,19 @@ def test_tus_takes_its_method_from_the_override_header(front):
     client = front.client()
     url = create_upload(client, 5).headers["location"]
     headers = TUS | {"Upload-Offset": "0", "Content-Type": "application/offset+octet-stream"}
-    assert client.post(url, content=b"ab", headers=headers).status_code == 422
+    assert client.post(url, content=b"ab", headers=headers).status_code == 405
     sent = client.post(url, content=b"ab", headers=headers | {"X-HTTP-Method-Override": "PATCH"})
-    assert (sent.status_code, client.head(url, headers=TUS).headers["upload-offset"]) == (204, "2")
+    head = client.post(url, headers=TUS | {"X-HTTP-Method-Override": "HEAD"})
+    assert (sent.status_code, head.status_code, head.headers["upload-offset"]) == (204, 200, "2")
     assert client.post(url, headers=TUS | {"X-HTTP-Method-Override": "DELETE"}).status_code == 204
-    assert client.head(url, headers=TUS).status_code == 404
+    assert client.post(url, headers=TUS | {"X-HTTP-Method-Override": "HEAD"}).status_code == 404
+
+
+@pytest.mark.parametrize("metadata", ["filename YS52Y2Y=,is_final,type dGV4dA==", "other YQ==", None])
+def test_tus_echoes_the_metadata_as_it_was_sent(front, metadata):
+    headers = TUS | {"Upload-Length": "5"} | ({"Upload-Metadata": metadata} if metadata else {})
+    url = front.client().post(f"{API}/uploads", headers=headers).headers["location"]
+    assert front.client().head(url, headers=TUS).headers.get("upload-metadata") == metadata
 
 
 def test_tus_keeps_the_bytes_of_a_broken_request_and_lets_one_write_at_a_time(front):

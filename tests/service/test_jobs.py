@@ -34,6 +34,12 @@ def test_a_job_gives_the_result_files_with_their_checksums(lab, done):
     assert done["stored_bytes"] == sum(file["size"] for file in done["files"] + done["inputs"])
 
 
+def test_one_zip_holds_the_whole_result(lab, done):
+    with zipfile.ZipFile(io.BytesIO(lab.client().get(f"{API}/jobs/{done['id']}/archive").content)) as archive:
+        held = {name: hashlib.sha256(archive.read(name)).hexdigest() for name in archive.namelist()}
+    assert held == {f"genofill-{done['id']}/{file['name']}": file["sha256"] for file in done["files"]}
+
+
 def test_a_download_resumes(lab, done):
     url = f"{API}/jobs/{done['id']}/files/imputed.vcf.gz"
     etag = lab.client().head(url).headers["etag"]
@@ -165,7 +171,7 @@ def test_jobs_past_a_quota_wait(lab, case):
     lab.client("admin").patch(f"{API}/admin/users/limited", json={"max_running_jobs": 0}).raise_for_status()
     waiting = lab.submit(case.small, user="limited", panel=PANEL)
     case.run(lab)
-    assert lab.job(waiting)["state"] == "queued"
+    assert [lab.job(waiting)[field] for field in ("state", "held_by_quota", "queue_position")] == ["queued", True, None]
     lab.client("admin").patch(f"{API}/admin/users/limited", json={"max_running_jobs": None}).raise_for_status()
     case.check(lab, waiting, case.small)
 

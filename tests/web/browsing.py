@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
+from genofill.example import EXAMPLE_PANEL
 from tests.service.servers import PATIENCE
 
 PASSWORD = "a long enough password"
@@ -50,3 +51,24 @@ def expect_state(page, state):
 
 def scrolls_sideways(page):
     return page.locator("html").evaluate("html => html.scrollWidth > html.clientWidth")
+
+
+def allow_jobs(lab, user, number):
+    lab.client("admin").patch(f"/api/v1/admin/users/{user}", json={"max_running_jobs": number}).raise_for_status()
+
+
+def impute(page, *paths, panel=EXAMPLE_PANEL):
+    if paths:
+        page.get_by_label("Drop files here").set_input_files(paths)
+    page.locator(f"input[name=panel][value={panel}]").check()
+    press(page, "Impute")
+
+
+def job_id_of(page):
+    return page.url.rpartition("/")[2]
+
+
+def forgive(page, status):
+    """The browser logs each request that is refused."""
+    assert any(str(status) in fault for fault in page.faults)
+    page.faults[:] = [fault for fault in page.faults if str(status) not in fault]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from genofill.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
 from genofill.spec import ImputeOptions
 from tests.service.servers import until
 from tests.simulate import simulate, write_vcf
+from tests.web.inputs import ambiguous_table
 from tests.web.relay import relay_to
 
 ROOT = Path(__file__).parents[2]
@@ -250,3 +252,23 @@ def test_the_client_has_every_option_of_the_server():
     assert Options.__annotations__.keys() - {"name"} == fields.keys() - {"panel"}
     for name in ("architecture", "mode", "output_format"):
         assert get_args(Options.__annotations__[name]) == get_args(fields[name].annotation)
+
+
+def test_a_question_is_answered_by_the_printed_command_without_a_second_upload(run, server):
+    Path("table.csv").write_text(ambiguous_table())
+    asked = run("impute", "table.csv", "--panel", "self", "--mode", "qc", "--name", "beans", "--out", "out")
+    [command, *_] = re.findall(r": genofill-client (rerun .*)", asked.stderr)
+    job = server.wait(run(*shlex.split(command)).stdout.strip())
+    assert (asked.exit_code, job["name"], job["options"]["mode"]) == (1, "beans", "qc")
+    assert len(json.loads(run("jobs", "--search", "BEAN", "--json").stdout)) == 2
+    assert json.loads(run("jobs", "--search", "peas", "--json").stdout) == []
+
+
+def test_a_wrong_option_is_refused_before_the_upload_and_a_broken_upload_can_be_discarded(run, relay, padded_vcf):
+    sending = ["submit", padded_vcf, "--panel", "self", "--url", relay.url, "--patience", 0]
+    assert "is not a region" in run(*sending, "--region", "20:9-1").stderr and relay.bytes["up"] < 2000
+    relay.break_after("up", MEGABYTE)
+    assert run(*sending).exit_code == 5
+    [upload] = json.loads(run("uploads", "--json").stdout)
+    assert upload["name"] == "padded.vcf" and upload["arrived"] < upload["size"]
+    assert run("discard", upload["id"]).exit_code == 0 and json.loads(run("uploads", "--json").stdout) == []

@@ -6,80 +6,32 @@ import hashlib
 import io
 import os
 import re
-import shutil
 import subprocess
-from contextlib import closing
+import zipfile
 from dataclasses import replace
-from itertools import count
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from app.web.routes import PAGES, PUBLIC_PATHS
-from genofill.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD, install_example
+from genofill.example import EXAMPLE_PANEL, EXAMPLE_UPLOAD
 from genofill.spec import ImputeOptions
-from tests.service.servers import Server
 from tests.simulate import simulate, write_vcf
-from tests.web.browsing import FLAGS, PASSWORD, expect_state, join, open_page, press, scrolls_sideways
+from tests.web.browsing import (
+    PASSWORD,
+    allow_jobs,
+    expect_state,
+    forgive,
+    impute,
+    job_id_of,
+    join,
+    press,
+    scrolls_sideways,
+)
 from tests.web.relay import relay_to
 
 MARKUP = '"><img src=x onerror=alert(1)>'
 MEGABYTE = 2**20
-numbers = count(1)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture(scope="module")
-def lab(browser, tmp_path_factory):
-    """A server whose set-up link is still unused."""
-    with closing(Server(tmp_path_factory.mktemp("lab"))) as server:
-        install_example(server.store.files.panels)
-        yield server.start()
-
-
-@pytest.fixture
-def new_page(browser):
-    pages = []
-    yield lambda **options: pages.append(open_page(browser, **options)) or pages[-1]
-    faults = [fault for page in pages for fault in page.faults]
-    for page in pages:
-        page.context.close()
-    assert faults == []
-
-
-@pytest.fixture
-def sign_up(lab, new_page):
-    """Returns a page on which a new user, `page.user`, has just signed in."""
-
-    def sign_up(role="member", **options):
-        page = new_page(base_url=lab.url, **options)
-        page.user = f"{role}{next(numbers)}"
-        join(
-            page, lab.client("admin").post("/api/v1/admin/users", json={"name": page.user, "role": role}).json()["link"]
-        )
-        return page
-
-    return sign_up
-
-
-def allow_jobs(lab, user, number):
-    lab.client("admin").patch(f"/api/v1/admin/users/{user}", json={"max_running_jobs": number}).raise_for_status()
-
-
-def impute(page, *paths, panel=EXAMPLE_PANEL):
-    page.get_by_label("Drop files here").set_input_files(paths)
-    page.locator(f"input[name=panel][value={panel}]").check()
-    press(page, "Impute")
-
-
-def job_id_of(page):
-    return page.url.rpartition("/")[2]
 
 
 def test_from_a_new_server_to_a_download_and_an_error(lab, new_page, truncated_vcf):
@@ -101,7 +53,7 @@ def test_from_a_new_server_to_a_download_and_an_error(lab, new_page, truncated_v
 
     set_quota("0")  # holds the job in the queue, so that the page has a change to show
     impute(member, EXAMPLE_UPLOAD)
-    expect_state(member, "queued")
+    expect(member.locator("#working")).to_contain_text("held by the limit on jobs at once", timeout=120_000)
     set_quota("")
     expect_state(member, "succeeded")
     expect(member.locator(".verdict:visible")).to_contain_text("came back right")
@@ -113,6 +65,11 @@ def test_from_a_new_server_to_a_download_and_an_error(lab, new_page, truncated_v
         member.get_by_role("link", name="imputed.vcf.gz", exact=True).click()
     checksums = {file["name"]: file["sha256"] for file in lab.job(job_id_of(member))["files"]}
     assert hashlib.sha256(download.value.path().read_bytes()).hexdigest() == checksums["imputed.vcf.gz"]
+
+    with member.expect_download() as download:
+        member.get_by_role("link", name="Download all").click()
+    with zipfile.ZipFile(download.value.path()) as archive:
+        assert {name.partition("/")[2] for name in archive.namelist()} == checksums.keys()
 
     member.get_by_role("link", name="Open the report").click()
     expect(member.get_by_role("img", name="R² along the genome")).to_be_visible()
@@ -190,10 +147,15 @@ def test_dropped_files_are_checked_and_then_imputed_without_a_second_upload(lab,
     expect(page.get_by_role("heading", name="Ready to impute")).to_be_visible(timeout=120_000)
 
     page.get_by_role("link", name="Run again").click()
-    expect(page.get_by_text("Already on the server: dropped.vcf")).to_be_visible()
+    expect(page.locator(".files li")).to_have_text(re.compile("dropped.vcf.*already on the server"))
     press(page, "Impute")
     expect(page.get_by_role("link", name="imputed.vcf.gz", exact=True)).to_be_visible(timeout=120_000)
     assert lab.job(job_id_of(page))["options"]["min_r2"] == 0.3
+    sites = [line for line in gzip.decompress(lab.download(job_id_of(page))).splitlines() if b"IMPUTED" in line]
+    imputed = sum(not line.startswith(b"#") and b"TYPED" not in line for line in sites)
+    left_out = lab.client("admin").get(f"/api/v1/jobs/{job_id_of(page)}/quality").json()["summary"]["filtered_sites"]
+    assert left_out > 0
+    expect(page.locator(".figures")).to_contain_text(f"Imputed sites{imputed:,}Left out for low R²{left_out:,}")
 
 
 def test_an_upload_resumes_after_a_broken_connection_and_a_reload(lab, sign_up, padded_vcf):
@@ -228,8 +190,8 @@ def test_signing_in_returns_to_the_page_asked_for_but_never_to_another_site(lab,
         page.get_by_label("Password").fill(password)
         press(page, "Sign in")
 
-    sign_out_and_in("/panels")
-    page.wait_for_url("/panels")
+    sign_out_and_in("/jobs?state=failed")
+    page.wait_for_url("/jobs?state=failed")
     with relay_to(lab) as other_site:
         sign_out_and_in(f"/sign-in?next={other_site.url.removeprefix('http:')}/")
         page.wait_for_url(f"{lab.url}/")
@@ -239,14 +201,15 @@ def test_signing_in_returns_to_the_page_asked_for_but_never_to_another_site(lab,
     page.goto("/account")
     page.get_by_label("Current password").fill(PASSWORD)
     page.get_by_label("New password").fill("another long password")
+    page.get_by_label("Also revoke my tokens").check()
     press(page, "Change the password")
-    expect(page.get_by_text("Your password has changed.")).to_be_visible()
+    expect(page.get_by_text("Your password has changed. Your tokens are revoked.")).to_be_visible()
     sign_out_and_in("/jobs")
     expect(page.get_by_role("alert")).to_contain_text("password")
     assert "401" in page.faults.pop()
 
 
-def test_an_admin_trains_restricts_and_copies_a_panel_and_its_markup_stays_text(lab, sign_up, tmp_path):
+def test_an_admin_trains_shares_copies_and_deletes_a_panel_and_its_markup_stays_text(lab, sign_up, tmp_path):
     page = sign_up("admin")
     page.goto("/admin/training")
     page.get_by_label("Reference genotypes").set_input_files(write_vcf(tmp_path / "ref.vcf", simulate(60, 300)))
@@ -258,18 +221,24 @@ def test_an_admin_trains_restricts_and_copies_a_panel_and_its_markup_stays_text(
     expect(page.get_by_role("alert")).to_contain_text("a panel's name has up to 64 letters")
     assert "422" in page.faults.pop()
     page.get_by_label("Panel name").fill("trained")
+    page.locator("#train").get_by_label("Everyone").check()
     press(page, "Start training")
     expect_state(page, "succeeded")
 
-    page.get_by_role("link", name="See their scores.").click()
+    page.get_by_role("link", name="See their scores").click()
     card = page.locator("#panels > section", has_text="trained")
     expect(card).to_contain_text(re.compile(rf"{re.escape(MARKUP)}.*50.80% missing\s*mosaic\d+%", re.S))
+    expect(card.get_by_role("heading", level=2)).to_have_text("trained everyone")
     card.get_by_text("Access and export").click()
+    press(card, "Export weights only")
+    expect(card.get_by_role("alert")).to_contain_text("because mosaic copies the reference's haplotypes")
+    forgive(page, 422)
     with page.expect_download() as download:
-        card.get_by_role("link", name="Export", exact=True).click()
-    card.get_by_label("Who may use it").fill(page.user)
+        press(card, "Export")
+    card.get_by_label("Some members").check()
+    card.get_by_label("Members' names").fill(page.user.upper())
     press(card, "Save access")
-    expect(card).to_contain_text("Only admins and")
+    expect(card).to_contain_text(f"It is for admins and {page.user}.")
     assert "trained" not in [panel["name"] for panel in lab.client("outsider").get("/api/v1/panels").json()]
     card.get_by_text("Models and scores").click()
     card.get_by_role("button", name="Retire").click()
@@ -279,10 +248,18 @@ def test_an_admin_trains_restricts_and_copies_a_panel_and_its_markup_stays_text(
     page.get_by_label("another server exported").set_input_files(download.value.path())
     page.get_by_label("Name here").fill("copy")
     press(page, "Import")
-    expect(page.locator("#panels > section", has_text="copy").locator(".model")).to_have_count(1)
+    copy = page.locator("#panels > section", has=page.get_by_role("heading", name="copy admins only"))
+    expect(copy.locator(".model")).to_have_count(1)
     page.goto("/")
     expect(page.locator("#panels label", has_text="copy")).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
+
+    (lab.store.files.panels / "copy" / "panel.json").write_text("{")
+    page.goto("/panels")
+    damaged = page.locator("#panels > section", has_text="panel.json of panel copy is damaged")
+    press(damaged, "Delete")
+    expect(damaged).to_have_count(0)
+    assert not (lab.store.files.panels / "copy").exists()
 
 
 @pytest.fixture(scope="module")

@@ -10,8 +10,8 @@ from starlette.concurrency import run_in_threadpool
 
 from app.api import schemas
 from app.api.context import NO_BODY_LIMIT, Caller, Context, Server, SignedIn
-from app.api.forms import Form
-from app.api.intake import GENOTYPES, Intake, documented_form, receiving
+from app.api.forms import Form, read_fields
+from app.api.intake import GENOTYPES, Intake, documented_form, receiving, take_options
 from app.api.routes.results import zip_download
 from genofill_core.errors import InputError
 from jobs_store import audit, job_queries, panel_access, panel_removal, uploads
@@ -26,6 +26,7 @@ SHARE_TEXT = {
     "share_with": "'everyone', 'admins', or members' names with commas. Using a panel amounts to reading it, so by "
     "default a new panel is for admins only. One that exists keeps its access."
 }
+IMPORT_TEXTS = {"panel": "Another name for the panel."} | SHARE_TEXT
 
 router = APIRouter(tags=["panels"])
 
@@ -192,7 +193,7 @@ def export_panel(
     status_code=201,
     tags=["admin"],
     max_body_size=NO_BODY_LIMIT,
-    openapi_extra=documented_form(None, {"panel": "Another name for the panel."} | SHARE_TEXT, GENOTYPES),
+    openapi_extra=documented_form(None, IMPORT_TEXTS, GENOTYPES),
 )
 async def import_panel(request: Request, server: Server, caller: SignedIn) -> schemas.PanelDetail:
     """Install an export, or add its models to the panel that has the same reference. Checksums are verified."""
@@ -200,13 +201,30 @@ async def import_panel(request: Request, server: Server, caller: SignedIn) -> sc
         return await run_in_threadpool(_import, server, intake)
 
 
+@router.post(
+    "/admin/panels/import/check", status_code=204, tags=["admin"], openapi_extra=documented_form(None, IMPORT_TEXTS)
+)
+async def check_import(request: Request, server: Server, caller: SignedIn) -> None:
+    """Refuse an import's name or members before a long upload. It starts nothing."""
+    await run_in_threadpool(_import_fields, server, await read_fields(request))
+
+
+class _ImportOptions(schemas.Body):
+    panel: PanelName | None = None
+
+
+def _import_fields(server: Context, form: Form) -> tuple[str | None, str | None]:
+    with server.store.read() as db:
+        share_with = take_share_with(db, form)
+    return take_options(form, _ImportOptions, {}).panel, share_with
+
+
 def _import(server: Context, intake: Intake) -> schemas.PanelDetail:
     with server.store.read() as db:
         intake.gather(db, GENOTYPES)
-        share_with = take_share_with(db, intake.form)
-    name = intake.form.take_one("panel")
-    if len(intake.inputs) != 1 or intake.form.fields:
-        raise InputError("Send one exported zip as 'files', and no other fields than 'panel' and 'share_with'.")
+    name, share_with = _import_fields(server, intake.form)
+    if len(intake.inputs) != 1:
+        raise InputError("Send one exported zip as 'files'.")
     panel = archive.import_panel(server.store.files.panels, intake.path(0), name)
     uploads.remove(server.store, intake.upload_ids)
     _record(server, intake.caller, "panel.import", panel.name)

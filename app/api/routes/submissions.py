@@ -96,6 +96,8 @@ async def rerun_job(
     changes = body.options if body else {}
     async with receiving(request, server.store, caller, has_form=False) as intake:
         intake.form.fields.update(inputs_from=[job_id], changes=[json.dumps(changes)])  # for the fingerprint too
+        if name := changes.get("name"):
+            intake.form.fields["name"] = [str(name)]
         new_id = await run_in_threadpool(_accept, server, intake, _plan_rerun, idempotency_key)
     return await wait_for(server, caller, new_id, wait)
 
@@ -217,7 +219,7 @@ def _plan_rerun(db: Connection, intake: Intake) -> Plan:
     fields = intake.form.fields
     earlier = job_queries.get(db, fields["inputs_from"][0], intake.caller.user_id)
     changed = earlier.options | json.loads(fields.pop("changes")[0])
-    options = {name: value for name, value in changed.items() if value is not None}
+    options = {name: value for name, value in changed.items() if value is not None and name != "name"}
     if earlier.kind == JobKind.IMPUTE:
         return _plan_imputation(db, intake, options)
     if not intake.caller.is_admin:

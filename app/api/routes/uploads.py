@@ -136,22 +136,3 @@ def _append(file: BinaryIO, piece: bytes) -> None:
 @router.delete("/{upload_id}", status_code=204, dependencies=TUS)
 def delete_upload(server: Server, caller: SignedIn, upload_id: str) -> None:
     uploads.remove(server.store, [_own_upload(server, caller, upload_id).id])
-
-
-@router.post("/{upload_id}", status_code=204, dependencies=TUS, max_body_size=NO_BODY_LIMIT, include_in_schema=False)
-async def override_method(
-    request: Request,
-    server: Server,
-    caller: SignedIn,
-    upload_id: str,
-    x_http_method_override: Annotated[str, Header()] = "",
-    upload_offset: Size = 0,
-) -> Response:
-    """tus demands this, for clients and proxies that can't send those methods."""
-    if x_http_method_override == "PATCH":
-        return await append_to_upload(request, server, caller, upload_id, upload_offset)
-    if x_http_method_override != "DELETE":
-        await run_in_threadpool(_own_upload, server, caller, upload_id)
-        raise InputError("Send the bytes with PATCH, or add the header X-HTTP-Method-Override: PATCH.")
-    await run_in_threadpool(delete_upload, server, caller, upload_id)
-    return _reply(204)

@@ -31,7 +31,8 @@ export async function request(method, path, body, headers = {}) {
   const response = await fetch(API + path, { method, body, headers }).catch(() => {
     throw new ApiError(0);
   });
-  if (response.status === 401 && user) location.assign(`/sign-in?next=${encodeURIComponent(location.pathname)}`);
+  const here = location.pathname + location.search;
+  if (response.status === 401 && user) location.assign(`/sign-in?next=${encodeURIComponent(here)}`);
   if (!response.ok) throw new ApiError(response.status, await response.text());
   return response;
 }
@@ -43,19 +44,26 @@ export async function call(method, path, body, headers) {
 
 export const get = (path) => call("GET", path);
 
-export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+/** The signal cuts it short. */
+export const sleep = (milliseconds, signal) =>
+  new Promise((resolve) => {
+    setTimeout(resolve, milliseconds);
+    signal?.addEventListener("abort", resolve);
+  });
 
 /** Repeats an attempt, which must be safe to repeat, while its fault may pass. */
-export async function persist(attempt, onWait = () => {}) {
+export async function persist(attempt, onWait = () => {}, signal = undefined) {
   let deadline;
   for (let pause = 250; ; pause = Math.min(pause * 2, 8000)) {
     try {
       return await attempt();
     } catch (error) {
+      signal?.throwIfAborted();
       deadline ??= Date.now() + PATIENCE_MS;
       if (!error.mayPass || Date.now() > deadline) throw error;
       onWait();
-      await sleep(pause);
+      await sleep(pause, signal);
+      signal?.throwIfAborted();
     }
   }
 }

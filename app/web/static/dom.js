@@ -1,5 +1,7 @@
 // Builds the page from elements and text nodes, never from markup, so that users' names stay text.
 
+import { inPageWords } from "./words.js";
+
 export const byId = (id) => document.getElementById(id);
 
 export function el(tag, properties, ...children) {
@@ -12,12 +14,10 @@ export const badge = (text, tone = "") => el("span", { className: `badge ${tone}
 
 export const figure = (name, value) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
 
-/** The nodes of a message that puts commands in backticks. */
-export const withCode = (message) => message.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", {}, part) : part));
-
 /** Shows a message in a notice, or hides the notice if there is none. */
 export function tell(notice, message, tone = "poor") {
-  Object.assign(notice, { textContent: message, className: `notice ${tone}`, hidden: !message });
+  Object.assign(notice, { className: `notice ${tone}`, hidden: !message });
+  notice.replaceChildren(...inPageWords(message ?? "", notice.closest("form")));
 }
 
 export const showProblem = (error) => tell(byId("problem"), error.message);

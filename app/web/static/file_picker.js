@@ -1,86 +1,110 @@
 // Files that are dropped or chosen, and their progress as they go up.
 
 import { button, el } from "./dom.js";
+import { isSameFile, looksAlike, sampleOf } from "./file_identity.js";
 import { bytes } from "./format.js";
-import { forget, upload, wasStarted } from "./tus.js";
+import { Upload } from "./tus.js";
 
 // A file that misses its target must not replace the page.
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
 
-const warnOfLeaving = (event) => event.preventDefault();
-
 export class FilePicker {
-  #rows = new Map(); // by File
-  #locked = false;
+  #rows = new Set(); // each has an `upload`, or the `position` of a file of an earlier job
+  #leftOut = [];
+  #adding = Promise.resolve();
 
-  constructor(root, dropTarget = root) {
-    this.input = root.querySelector("input");
-    this.list = root.querySelector("ul");
+  /** `field` is the form's field that takes the uploads' ids. */
+  constructor(root, field, dropTarget = root) {
+    Object.assign(this, { root, field, input: root.querySelector("input"), list: root.querySelector("ul") });
     this.input.onchange = () => {
-      this.add([...this.input.files]);
+      this.#choose([...this.input.files]);
       this.input.value = "";
     };
     dropTarget.addEventListener("dragover", () => root.classList.add("over"));
     dropTarget.addEventListener("dragleave", () => root.classList.remove("over"));
     dropTarget.addEventListener("drop", (event) => {
       root.classList.remove("over");
-      this.add([...event.dataTransfer.files]);
+      this.#choose([...event.dataTransfer.files]);
     });
   }
 
-  get isEmpty() {
+  async isEmpty() {
+    await this.#adding;
     return this.#rows.size === 0;
   }
 
-  add(files) {
-    if (this.#locked) return;
-    for (const file of files) {
-      for (const other of this.#rows.keys()) {
-        if (other.name === file.name || !this.input.multiple) this.#remove(other);
-      }
-      const status = el("span", { className: "soft small" }, bytes(file.size), wasStarted(file) && ", will resume");
-      const bar = el("progress", { max: file.size || 1, value: 0, hidden: true, ariaLabel: `Upload of ${file.name}` });
-      const remover = button("Remove", `Remove ${file.name}`, () => {
-        this.#remove(file);
-        this.input.focus();
+  /** Lists the files of an earlier job that have this role. They are used again unless they are removed. */
+  keep(inputs, role) {
+    inputs.forEach((input, position) => {
+      if (input.role === role) this.#addRow(input.name, `${bytes(input.size)}, already on the server`, { position });
+    });
+  }
+
+  /** After a failure or a stop, a second call goes on from there. */
+  async upload(signal) {
+    await this.#adding;
+    for (const { upload, status, bar } of this.#uploading) {
+      const { size } = upload.file;
+      Object.assign(bar, { hidden: false, max: size || 1 });
+      await upload.send(signal, (sent) => {
+        status.textContent = sent === null ? "Waiting for the server…" : `${bytes(sent)} of ${bytes(size)}`;
+        if (sent !== null) bar.value = sent;
       });
-      const item = el("li", {}, el("span", { className: "name" }, file.name), status, remover, bar);
-      this.#rows.set(file, { item, status, bar, remover });
-      this.list.append(item);
     }
   }
 
-  /** Uploads every file, and adds its id to the form as `field`. After a failure, a second call goes on from there. */
-  async uploadInto(form, field) {
-    this.#lock(true);
-    this.list.scrollIntoView({ block: "nearest" });
-    try {
-      for (const [file, { status, bar }] of this.#rows) {
-        bar.hidden = false;
-        const id = await upload(file, (sent) => {
-          status.textContent = sent === null ? "Waiting for the server…" : `${bytes(sent)} of ${bytes(file.size)}`;
-          if (sent !== null) bar.value = sent;
-        });
-        form.append(field, id);
-      }
-    } finally {
-      this.#lock(false);
-    }
+  addTo(body) {
+    for (const { upload } of this.#uploading) body.append(this.field, upload.id);
+    for (const position of this.#leftOut) body.append("leave_out", position);
   }
 
   /** Call it once the server has used the uploads up. */
   forget() {
-    for (const file of this.#rows.keys()) forget(file);
+    for (const { upload } of this.#uploading) upload.forget();
   }
 
-  #lock(locked) {
-    this.#locked = this.input.disabled = locked;
-    for (const { remover } of this.#rows.values()) remover.hidden = locked;
-    (locked ? addEventListener : removeEventListener)("beforeunload", warnOfLeaving);
+  set locked(locked) {
+    this.input.disabled = locked;
+    this.root.classList.toggle("locked", locked);
   }
 
-  #remove(file) {
-    this.#rows.get(file).item.remove();
-    this.#rows.delete(file);
+  get #uploading() {
+    return [...this.#rows].filter((row) => row.upload);
+  }
+
+  #choose(files) {
+    if (this.input.disabled) return;
+    for (const file of files) this.#adding = this.#adding.then(() => this.#addFile(file));
+  }
+
+  async #addFile(file) {
+    const alike = this.#uploading.filter((row) => looksAlike(row.upload.file, file));
+    for (const row of alike) {
+      if (await isSameFile(row.upload.file, file)) return row.status.append(", chosen again and sent once");
+    }
+    if (!this.input.multiple) for (const row of this.#rows) this.#remove(row);
+    const upload = new Upload(file, [this.root.id, await sampleOf(file), alike.length]);
+    const hasTwin = [...this.#rows].some((row) => row.name === file.name);
+    const notes = [bytes(file.size), upload.id && "will resume", hasTwin && "used as well as the other of this name"];
+    this.#addRow(file.name, notes.filter(Boolean).join(", "), { upload });
+  }
+
+  #addRow(name, note, source) {
+    const status = el("span", { className: "soft small" }, note);
+    const bar = el("progress", { value: 0, hidden: true, ariaLabel: `Upload of ${name}` });
+    const row = { name, status, bar, ...source };
+    const remover = button("Remove", `Remove ${name}`, async () => {
+      this.#remove(row);
+      this.input.focus();
+      await row.upload?.discard();
+    });
+    row.item = this.list.appendChild(el("li", {}, el("span", { className: "name" }, name), status, remover, bar));
+    this.#rows.add(row);
+  }
+
+  #remove(row) {
+    row.item.remove();
+    this.#rows.delete(row);
+    if (!row.upload) this.#leftOut.push(row.position);
   }
 }

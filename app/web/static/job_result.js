@@ -1,8 +1,9 @@
 // What a job that has ended offers: its verdict, its figures and its files.
 
 import { API, get } from "./api.js";
-import { byId, el, figure, withCode } from "./dom.js";
+import { byId, el, figure } from "./dom.js";
 import { bytes, decimal, number, percent } from "./format.js";
+import { inPageWords } from "./words.js";
 
 const PURPOSES = [
   [/\.(tbi|csi)$/, "Index"],
@@ -29,6 +30,8 @@ export function showDownloads(job) {
     return el("li", {}, link, el("span", { className: "soft small" }, [bytes(size), purpose].filter(Boolean).join(" · ")));
   });
   byId("files").replaceChildren(...items);
+  byId("archive").href = `${API}/jobs/${job.id}/archive`;
+  byId("archive").textContent = `Download all (${bytes(files.reduce((sum, file) => sum + file.size, 0))})`;
   const address = `${location.origin}${folder}/{${files.map((file) => encoded(file.name)).join(",")}}`;
   byId("curl").textContent = `curl -fO -H "Authorization: Bearer $GENOFILL_TOKEN" '${address}'`;
 }
@@ -37,7 +40,8 @@ export async function showQuality(job) {
   if (job.state !== "succeeded") return;
   const root = byId("quality");
   if (job.kind === "train") {
-    root.append(el("p", { className: "notice good" }, "The models are ready. ", el("a", { href: "/panels" }, "See their scores.")));
+    const link = el("a", { href: "/panels" }, "See their scores, and who may use the panel.");
+    root.append(el("p", { className: "notice good" }, "The models are ready. ", link));
   } else {
     const { items } = await get(`/jobs/${job.id}/metrics/summary`);
     const quality = Object.fromEntries(items.map(({ label, values }) => [label, values]));
@@ -51,18 +55,22 @@ function verdictCard({ level, headline, explanation, look_at }) {
     "section",
     { className: `card verdict stack tight ${level}` },
     el("h2", {}, headline),
-    el("p", {}, explanation),
-    look_at.length > 0 && el("ul", {}, ...look_at.map((concern) => el("li", {}, ...withCode(concern)))),
+    el("p", {}, ...inPageWords(explanation)),
+    look_at.length > 0 && el("ul", {}, ...look_at.map((concern) => el("li", {}, ...inPageWords(concern)))),
   );
 }
 
+/** The counts are those of the delivered file. */
 function figures({ summary, accuracy }) {
+  const typedLeftOut = summary.filtered_typed_sites ?? 0; // results from before the figure existed left out none
+  const hasNewSites = summary.imputed_sites > 0;
   return [
     figure("Samples", number(summary.samples)),
-    figure("Typed sites", number(summary.typed_sites)),
-    summary.imputed_sites && figure("Imputed sites", number(summary.imputed_sites)),
-    summary.imputed_sites && figure("With R² ≥ 0.8", number(summary.sites_r2_08)),
-    !summary.imputed_sites && figure("Call rate", percent(summary.call_rate)),
+    figure("Typed sites", number(summary.typed_sites - typedLeftOut)),
+    hasNewSites && figure("Imputed sites", number(summary.imputed_sites - summary.filtered_sites + typedLeftOut)),
+    summary.filtered_sites > 0 && figure("Left out for low R²", number(summary.filtered_sites)),
+    hasNewSites && figure("With R² ≥ 0.8", number(summary.sites_r2_08)),
+    !hasNewSites && figure("Call rate", percent(summary.call_rate)),
     accuracy && figure("Concordance", percent(accuracy.concordance)),
     accuracy && figure("Measured r²", decimal(accuracy.r2, 3)),
   ];

@@ -29,17 +29,17 @@ export function fillTable(listing, items, cells) {
   listing.querySelector(".empty").hidden = items.length > 0;
 }
 
-/** Shows one page of `load(page, perPage) -> {items, total}`. Returns a function that redraws it, or turns to a page. */
-export function pagedTable(listing, load, cells) {
+/** Shows one page of `load(page, perPage) -> {items, total}`. Returns a function that redraws it, or goes to a page. */
+export function pagedTable(listing, load, cells, page = 1) {
   const pager = listing.querySelector(".pager");
   const [previous, next] = pager.querySelectorAll("button");
-  let [page, latest] = [1, 0];
+  let latest = 0;
   async function show(wanted = page) {
     page = wanted;
     const ticket = ++latest;
     const { items, total } = await load(page, PER_PAGE);
     if (ticket !== latest) return; // a later request has overtaken this one
-    if (!items.length && page > 1) return show(page - 1);
+    if (!items.length && page > 1) return show(Math.max(1, Math.min(page - 1, Math.ceil(total / PER_PAGE))));
     fillTable(listing, items, cells);
     const before = (page - 1) * PER_PAGE;
     pager.firstChild.textContent = `${number(before + 1)} to ${number(before + items.length)} of ${number(total)}`;
@@ -52,18 +52,36 @@ export function pagedTable(listing, load, cells) {
   return show;
 }
 
-/** A paged table of an API route, narrowed by the page's filter form. Commas part the values of one field. */
-export function filteredTable(listing, path, cells) {
+/** The filter form as a query. Commas part the values of one menu's choice. */
+export function filterQuery() {
+  const query = new URLSearchParams();
+  for (const field of byId("filter").querySelectorAll("[name]")) {
+    const values = field.options ? field.value.split(",") : [field.value];
+    for (const value of values.filter(Boolean)) query.append(field.name, value);
+  }
+  return query;
+}
+
+/** A paged table of an API route, narrowed by the filter form. The address keeps both, for Back and for links. */
+export function filteredTable(listing, path, cells, onTotal = () => {}) {
   const filter = byId("filter");
-  const load = (page, per_page) => {
-    const query = new URLSearchParams({ page, per_page });
-    for (const [name, values] of new FormData(filter)) {
-      for (const value of values.split(",").filter(Boolean)) query.append(name, value.trim());
-    }
-    return get(`${path}?${query}`);
-  };
-  const show = pagedTable(listing, load, cells);
-  filter.onchange = filter.onsubmit = (event) => {
+  const defaults = new FormData(filter);
+  const asked = new URLSearchParams(location.search);
+  for (const name of defaults.keys()) if (asked.has(name)) filter.elements[name].value = asked.get(name);
+
+  async function load(page, perPage) {
+    const changed = new URLSearchParams([...new FormData(filter)].filter(([name, value]) => value !== defaults.get(name)));
+    listing.classList.toggle("filtered", changed.size > 0);
+    if (page > 1) changed.set("page", page);
+    const search = changed.size ? `?${changed}` : "";
+    if (search !== location.search) history.replaceState(null, "", location.pathname + search);
+    const found = await get(`${path}?${filterQuery()}&page=${page}&per_page=${perPage}`);
+    onTotal(found.total);
+    return found;
+  }
+
+  const show = pagedTable(listing, load, cells, Math.max(1, parseInt(asked.get("page")) || 1));
+  filter.oninput = filter.onsubmit = (event) => {
     event.preventDefault();
     show(1);
   };

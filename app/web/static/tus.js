@@ -6,52 +6,71 @@ const REQUEST_BYTES = 16 * 2 ** 20;
 const STALL_MS = 120_000;
 const TUS = { "Tus-Resumable": "1.0.0" };
 
-const noteName = (file) => JSON.stringify(["upload", user, file.name, file.size, file.lastModified]);
+export async function removeUpload(id) {
+  await request("DELETE", `/uploads/${id}`, null, TUS).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+}
 
-export const wasStarted = (file) => localStorage.getItem(noteName(file)) !== null;
+export class Upload {
+  #note;
 
-export const forget = (file) => localStorage.removeItem(noteName(file));
+  /** `marks` tell the file from others of its name, size and time. */
+  constructor(file, marks) {
+    this.file = file;
+    this.#note = JSON.stringify(["upload", user, file.name, file.size, file.lastModified, ...marks]);
+    this.id = localStorage.getItem(this.#note);
+  }
 
-/** Resolves to the finished upload's id. `watch` gets the bytes sent, or null while the server is away. */
-export async function upload(file, watch) {
-  let id = localStorage.getItem(noteName(file));
-  let offset = null; // null until the server has said
+  /** `watch` gets the bytes sent, or null while the server is away. */
+  async send(signal, watch) {
+    const { file } = this;
+    let offset = null; // null until the server has said
+    const advance = async () => {
+      const known = offset;
+      offset = null; // after a fault, only the server knows what arrived
+      await file.slice(0, 1).arrayBuffer().catch(() => {
+        throw new Error(`${file.name} is a folder, or it has changed or moved. Choose its files again.`);
+      });
+      const start = known ?? (await this.#findOffset());
+      signal.throwIfAborted();
+      offset = start === file.size ? start : await patch(this.id, file, start, signal, watch);
+      watch(offset);
+    };
+    while (offset !== file.size) await persist(advance, () => watch(null), signal);
+  }
 
-  async function findOffset() {
+  forget() {
+    localStorage.removeItem(this.#note);
+  }
+
+  async discard() {
+    this.forget();
+    if (this.id) await removeUpload(this.id);
+  }
+
+  async #findOffset() {
     try {
-      if (id) return Number((await request("HEAD", `/uploads/${id}`, null, TUS)).headers.get("Upload-Offset"));
+      if (this.id) return Number((await request("HEAD", `/uploads/${this.id}`, null, TUS)).headers.get("Upload-Offset"));
     } catch (error) {
       if (![404, 410].includes(error.status)) throw error; // else it expired, or a job used it up
     }
-    const name = btoa(String.fromCharCode(...new TextEncoder().encode(file.name)));
-    const headers = { ...TUS, "Upload-Length": file.size, "Upload-Metadata": `filename ${name}` };
-    id = (await request("POST", "/uploads", null, headers)).headers.get("Location").split("/").pop();
-    localStorage.setItem(noteName(file), id);
+    const name = btoa(String.fromCharCode(...new TextEncoder().encode(this.file.name)));
+    const headers = { ...TUS, "Upload-Length": this.file.size, "Upload-Metadata": `filename ${name}` };
+    this.id = (await request("POST", "/uploads", null, headers)).headers.get("Location").split("/").pop();
+    localStorage.setItem(this.#note, this.id);
     return 0;
   }
-
-  async function advance() {
-    const known = offset;
-    offset = null; // after a fault, only the server knows what arrived
-    const start = known ?? (await findOffset());
-    await file.slice(0, 1).arrayBuffer().catch(() => {
-      throw new Error(`${file.name} is a folder, or it has changed or moved. Choose its files again.`);
-    });
-    offset = start === file.size ? start : await patch(id, file, start, watch);
-    watch(offset);
-  }
-
-  while (offset !== file.size) await persist(advance, () => watch(null));
-  return id;
 }
 
 // fetch can't tell how much of a body has gone.
-function patch(id, file, start, watch) {
+function patch(id, file, start, signal, watch) {
   const sender = new XMLHttpRequest();
+  const abort = () => sender.abort();
   let stall;
   const expectProgress = () => {
     clearTimeout(stall);
-    stall = setTimeout(() => sender.abort(), STALL_MS);
+    stall = setTimeout(abort, STALL_MS);
   };
   return new Promise((resolve, reject) => {
     sender.open("PATCH", `${API}/uploads/${id}`);
@@ -63,11 +82,13 @@ function patch(id, file, start, watch) {
     };
     sender.onloadend = () => {
       clearTimeout(stall);
+      signal.removeEventListener("abort", abort);
       if (sender.status === 204) return resolve(Number(sender.getResponseHeader("Upload-Offset")));
       const error = new ApiError(sender.status, sender.responseText);
       error.mayPass ||= error.status === 409; // we disagree about the offset, so ask again
       reject(error);
     };
+    signal.addEventListener("abort", abort);
     expectProgress();
     sender.send(file.slice(start, start + REQUEST_BYTES));
   });

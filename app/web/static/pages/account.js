@@ -2,6 +2,7 @@ import { call, get } from "../api.js";
 import { button, byId, figure, guarded, onSubmit } from "../dom.js";
 import { bytes, day, number, time } from "../format.js";
 import { fillTable } from "../listing.js";
+import { showOpenUploads } from "../open_uploads.js";
 
 async function revoke(token) {
   if (!confirm(`Revoke “${token.name}”? Whatever uses it will stop working.`)) return;
@@ -28,10 +29,11 @@ onSubmit(byId("new-token"), async ({ name, days }) => {
   await showTokens();
 });
 
-onSubmit(byId("password"), async ({ current_password, new_password }) => {
-  await call("PUT", "/me/password", { current_password, new_password });
+onSubmit(byId("password"), async ({ current_password, new_password, revoke_tokens }) => {
+  await call("PUT", "/me/password", { current_password, new_password, revoke_tokens: Boolean(revoke_tokens) });
   byId("password").reset();
-  return "Your password has changed.";
+  await showTokens();
+  return `Your password has changed. ${revoke_tokens ? "Your tokens are revoked." : "Your tokens still work."}`;
 });
 
 byId("sign-out").onclick = guarded(async () => {
@@ -39,12 +41,16 @@ byId("sign-out").onclick = guarded(async () => {
   location.replace("/sign-in");
 });
 
-showTokens();
-get("/me").then((me) =>
-  byId("usage").append(
+async function showUsage() {
+  const me = await get("/me");
+  byId("usage").replaceChildren(
     figure("Role", me.role),
     figure("Jobs at once", number(me.max_running_jobs)),
     figure("Storage used", bytes(me.stored_bytes)),
     figure("Storage quota", bytes(me.max_storage_bytes)),
-  ),
-);
+  );
+}
+
+showTokens();
+showUsage();
+showOpenUploads(showUsage);

@@ -1,8 +1,9 @@
-import { API, call, get, persist, sleep, user } from "../api.js";
-import { byId, el, guarded, showProblem, withCode } from "../dom.js";
+import { API, call, get, persist, sleep, submitJob, user } from "../api.js";
+import { byId, el, guarded, showProblem } from "../dom.js";
 import { bytes, duration, time } from "../format.js";
 import { showDownloads, showQuality } from "../job_result.js";
 import { hasEnded, outlook, stateBadge } from "../job_state.js";
+import { choiceOf, inPageWords, labelOf } from "../words.js";
 
 const path = location.pathname; // the API's path is the page's own
 const schema = JSON.parse(byId("details").dataset.schema);
@@ -16,14 +17,15 @@ function draw(job) {
   byId("name").textContent = job.name;
   if (byId("state").textContent !== job.state) byId("state").replaceChildren(stateBadge(job));
   byId("when").textContent = time(job.created_at) + (took ? ` · took ${duration(took)}` : "");
-  byId("stage").textContent = job.state === "queued" ? "Waiting for a worker" : job.stage;
+  byId("stage").textContent = job.state === "running" ? job.stage : job.held_by_quota ? "Waiting" : "Waiting for a worker";
   byId("left").textContent = outlook(job);
   if (job.state === "running") byId("progress").value = job.progress;
   else byId("progress").removeAttribute("value");
   byId("report").href = `${API}${path}/files/report.html`;
-  byId("again").href = job.kind === "train" ? "/admin/training" : `/?from=${job.id}`;
+  byId("again").href = `${job.kind === "train" ? "/admin/training" : "/"}?from=${job.id}`;
   drawDetails(job);
   if (job.state === "failed") drawFailure(job, hasReport);
+  if (job.question) drawQuestion(job);
   const shown = {
     job: true,
     working: !ended,
@@ -31,20 +33,23 @@ function draw(job) {
     delete: ended,
     again: ended && job.owner === user,
     report: hasReport,
-    failure: job.state === "failed",
+    failure: job.state === "failed" && !job.question,
+    question: Boolean(job.question),
+    held: job.held_by_quota,
     downloads: job.files.length > 0,
   };
   for (const [id, isShown] of Object.entries(shown)) byId(id).hidden = !isShown;
 }
 
 function drawDetails(job) {
-  const options = Object.entries(job.options).filter(([name, value]) => value && typeof value !== "object" && value !== schema[name]?.default);
+  const isChosen = ([name, value]) => value && typeof value !== "object" && value !== schema[name]?.default;
+  const options = Object.entries({ ...job.options, share_with: job.share_with }).filter(isChosen);
   const facts = [
-    ["files", job.inputs.map((input) => `${input.name} (${bytes(input.size)})`).join(", ") || "none"],
-    ...options.map(([name, value]) => [name.replaceAll("_", " "), String(value)]),
-    ["owner", job.owner],
-    ["id", job.id],
-    ...(hasEnded(job) ? [["kept until", job.expires_at ? time(job.expires_at) : "it is deleted"]] : []),
+    ["Files", job.inputs.map((input) => `${input.name} (${bytes(input.size)})`).join(", ") || "none"],
+    ...options.map(([name, value]) => [labelOf(name) ?? name, value === true ? "yes" : choiceOf(name, value)]),
+    ["Owner", job.owner],
+    ["ID", job.id],
+    ...(hasEnded(job) ? [["Kept until", job.expires_at ? time(job.expires_at) : "it is deleted"]] : []),
   ];
   byId("details").replaceChildren(...facts.flatMap(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 }
@@ -56,8 +61,18 @@ function drawFailure(job, hasReport) {
     job.owner === user && el("li", {}, link("again", "Run it again"), " with a corrected file, another panel or other options."),
     el("li", {}, `If the fault is not in your files, give your admin this job's id, ${job.id}.`),
   ];
-  byId("error").replaceChildren(...withCode(job.error));
+  byId("error").replaceChildren(...inPageWords(job.error));
   byId("remedies").replaceChildren(...remedies.filter(Boolean));
+}
+
+function drawQuestion(job) {
+  const choice = ({ label, options }) => {
+    const answer = async () => location.assign(`/jobs/${(await submitJob(`${path}/rerun`, { options })).id}`);
+    return el("button", { type: "button", disabled: job.owner !== user, onclick: guarded(answer) }, label);
+  };
+  byId("asked").replaceChildren(...inPageWords(job.question.text));
+  byId("answers").replaceChildren(...job.question.choices.map(choice));
+  byId("doubt").replaceChildren(...inPageWords(job.error));
 }
 
 function addLine(line) {
@@ -65,7 +80,7 @@ function addLine(line) {
   lastLine = line.id;
   const log = byId("log");
   const following = log.scrollTop + log.clientHeight >= log.scrollHeight - 5;
-  log.append(el("li", {}, el("time", { dateTime: line.at }, new Date(line.at).toLocaleTimeString()), line.message));
+  log.append(el("li", {}, el("time", { dateTime: line.at }, new Date(line.at).toLocaleTimeString()), el("span", {}, ...inPageWords(line.message))));
   if (following) log.scrollTop = log.scrollHeight;
 }
 
@@ -95,7 +110,8 @@ async function watch() {
     draw(job);
     if (hasEnded(job)) {
       showDownloads(job);
-      return Promise.all([showQuality(job), finishLog()]);
+      await Promise.all([showQuality(job), finishLog()]);
+      for (;;) await visibilityChange().then(() => document.hidden || persist(() => get(path))); // is it still there?
     }
     // A browser opens six connections to a server at most, so streams in hidden tabs would block every page.
     await (document.hidden ? Promise.race([sleep(10_000), visibilityChange()]) : follow());
@@ -110,4 +126,9 @@ byId("delete").onclick = guarded(async () => {
   await call("DELETE", path);
   location.replace("/jobs");
 });
-watch().catch(showProblem);
+watch().catch((error) => {
+  if (error.status !== 404) return showProblem(error);
+  byId("job").hidden = true;
+  byId("gone").hidden = false;
+  document.title = "No such job · genofill";
+});

@@ -11,6 +11,7 @@ async function welcome() {
   const invitee = await call("POST", "/invitations/check", { secret });
   form.elements.name.value = invitee.name;
   byId("role").textContent = invitee.role;
+  byId("reset").hidden = !invitee.has_password;
   form.hidden = false;
   form.elements.password.focus();
 }

@@ -1,11 +1,12 @@
 import { get, submitJob } from "../api.js";
-import { byId, el, guarded, onSubmit, tell } from "../dom.js";
+import { byId, el, guarded } from "../dom.js";
 import { FilePicker } from "../file_picker.js";
 import { describePanel } from "../format.js";
+import { showOpenUploads } from "../open_uploads.js";
+import { copyEarlierJob, onUpload } from "../upload_form.js";
 
 const form = byId("new-job");
-const picker = new FilePicker(byId("genotypes"), document.documentElement);
-const earlierId = new URLSearchParams(location.search).get("from");
+const picker = new FilePicker(byId("genotypes"), "uploads", document.documentElement);
 
 function choice(value, title, detail, checked) {
   const radio = el("input", { type: "radio", name: "panel", value, required: true, checked });
@@ -20,29 +21,16 @@ async function offerPanels() {
   );
 }
 
-async function copyEarlierJob() {
-  const job = await get(`/jobs/${encodeURIComponent(earlierId)}`);
-  const names = job.inputs.map((input) => input.name).join(", ");
-  tell(byId("earlier"), `Already on the server: ${names}. To replace them, choose other files.`, "busy");
-  for (const [name, value] of Object.entries(job.options)) {
-    const field = form.elements[name];
-    if (field?.type === "checkbox") field.checked = value;
-    else if (field) field.value = value ?? "";
-  }
-  if (job.state === "succeeded") form.elements.mode.value = "impute"; // what follows checks that passed
-  byId("options").open = true;
-}
-
-onSubmit(form, async (values) => {
-  const body = new URLSearchParams(values);
-  if (!picker.isEmpty) await picker.uploadInto(body, "uploads");
-  else if (earlierId) body.set("inputs_from", earlierId);
-  else throw new Error("Choose the files to impute first.");
-  const job = await submitJob("/jobs", body);
-  picker.forget();
-  location.assign(`/jobs/${job.id}`);
+onUpload(form, [picker], {
+  checkPath: "/jobs/check",
+  ifEmpty: "Choose the files to impute first.",
+  send: async (body) => `/jobs/${(await submitJob("/jobs", body)).id}`,
 });
 
 byId("example").onclick = guarded(async () => location.assign(`/jobs/${(await submitJob("/jobs/example")).id}`));
 
-offerPanels().then(() => earlierId && copyEarlierJob());
+showOpenUploads();
+await offerPanels();
+const earlier = await copyEarlierJob(form);
+if (earlier) picker.keep(earlier.inputs, "genotypes");
+if (earlier?.state === "succeeded") form.elements.mode.value = "impute"; // what follows checks that passed

@@ -1,10 +1,11 @@
-import { API, call, get, role } from "../api.js";
-import { badge, button, byId, el, onSubmit } from "../dom.js";
+import { call, get, role } from "../api.js";
+import { badge, button, byId, el, tell } from "../dom.js";
 import { decimal, describePanel } from "../format.js";
 import { pagedTable } from "../listing.js";
+import { offerManagement } from "../panel_admin.js";
 import { drawTracks } from "../tracks.js";
 
-async function fillCard(card, name) {
+async function showModels(card, name) {
   const panel = await get(`/panels/${encodeURIComponent(name)}`);
   const adminPath = `/admin/panels/${encodeURIComponent(name)}`;
   const chromosome = card.querySelector("select");
@@ -19,7 +20,7 @@ async function fillCard(card, name) {
     });
   }
 
-  const showModels = pagedTable(
+  const showTable = pagedTable(
     card.querySelector(".listing"),
     (page, perPage) => ({ items: chosen().slice((page - 1) * perPage, page * perPage), total: chosen().length }),
     (model) => [
@@ -35,38 +36,26 @@ async function fillCard(card, name) {
 
   function draw(page) {
     drawTracks(card.querySelector(".tracks"), chosen().filter((model) => !model.retired));
-    showModels(page);
+    showTable(page);
   }
 
-  card.querySelector("h2").append(name, " ", panel.restricted ? badge("restricted") : "");
   card.querySelector(".facts-line").append(describePanel(panel));
   chromosome.append(new Option("All chromosomes", ""), ...panel.chromosomes.map((each) => new Option(each, each)));
   chromosome.hidden = panel.chromosomes.length < 2;
   chromosome.onchange = () => draw(1);
   draw();
-  if (role === "admin") await offerAccess(card.querySelector("form"), adminPath);
-  card.hidden = false;
+  card.querySelector(".models").hidden = false;
 }
 
-async function offerAccess(form, adminPath) {
-  const { users } = await get(`${adminPath}/access`);
-  for (const link of form.querySelectorAll("a")) link.href = `${API}${adminPath}/export${link.search}`;
-  form.elements.users.value = users?.join(", ") ?? "";
-  form.elements.users.placeholder = users ? "admins only" : "everyone";
-  onSubmit(form, async (values) => {
-    const names = values.users.split(/[\s,]+/).filter(Boolean);
-    if (!names.length && !confirm("Let every member use this panel?")) return;
-    await call("PUT", `${adminPath}/access`, { users: names.length ? names : null });
-    form.elements.users.placeholder = "everyone";
-    return names.length ? `Only admins and ${names.join(", ")} may use it.` : "Everyone may use it.";
-  });
-}
-
-get("/panels").then((panels) => {
-  byId("none").hidden = panels.length > 0;
-  for (const { name } of panels) {
-    const card = byId("panels").appendChild(byId("panel").content.firstElementChild.cloneNode(true));
-    card.hidden = true;
-    fillCard(card, name);
+async function showPanel(panel) {
+  const card = byId("panels").appendChild(byId("panel").content.firstElementChild.cloneNode(true));
+  card.querySelector("h2").prepend(panel.name, " ");
+  if (role === "admin") offerManagement(card, panel);
+  if (role !== "admin" || panel.state === "ready") {
+    await showModels(card, panel.name).catch((error) => tell(card.querySelector(".trouble p"), error.message));
   }
-});
+}
+
+const panels = await get(role === "admin" ? "/admin/panels" : "/panels");
+byId("none").hidden = panels.length > 0;
+panels.forEach(showPanel);

@@ -1,8 +1,8 @@
 import { call, get } from "../api.js";
-import { button, byId, el } from "../dom.js";
-import { number, time } from "../format.js";
+import { button, byId, el, guarded } from "../dom.js";
+import { counted, number, time } from "../format.js";
 import { hasEnded, jobCells } from "../job_state.js";
-import { fillTable, filteredTable, keepFresh } from "../listing.js";
+import { fillTable, filterQuery, filteredTable, keepFresh } from "../listing.js";
 
 async function cancel(job) {
   if (!confirm(`Stop ${job.owner}'s job “${job.name}”?`)) return;
@@ -10,11 +10,34 @@ async function cancel(job) {
   await showJobs();
 }
 
-const showJobs = filteredTable(byId("jobs"), "/admin/jobs", (job) => [
+async function remove(job) {
+  if (!confirm(`Delete ${job.owner}'s job “${job.name}” and all its files? This can't be undone.`)) return;
+  await call("DELETE", `/jobs/${job.id}`);
+  await showJobs();
+}
+
+const { owner } = byId("filter").elements;
+owner.append(...(await get("/admin/users")).map((user) => new Option(user.name)));
+
+const cells = (job) => [
   ...jobCells(job),
   job.owner,
-  !hasEnded(job) && button("Cancel", `Cancel job ${job.id}`, () => cancel(job)),
-]);
+  hasEnded(job)
+    ? button("Delete", `Delete job ${job.id}`, () => remove(job))
+    : button("Cancel", `Cancel job ${job.id}`, () => cancel(job)),
+];
+const showJobs = filteredTable(byId("jobs"), "/admin/jobs", cells, (total) => {
+  byId("delete-all").hidden = !owner.value || !total;
+});
+
+byId("delete-all").onclick = guarded(async () => {
+  const [query, name] = [filterQuery(), owner.value];
+  const { total } = await get(`/admin/jobs?${query}&per_page=1`);
+  if (!confirm(`Delete ${counted(total, "job")} of ${name}, with all their files? This can't be undone.`)) return;
+  const { deleted } = await call("DELETE", `/admin/jobs?${query}`);
+  await showJobs();
+  return `Deleted ${counted(deleted, "job")} of ${name}.`;
+});
 
 async function showWorkers() {
   fillTable(byId("workers"), await get("/admin/workers"), (worker) => [

@@ -1,26 +1,27 @@
 import { call, submitJob } from "../api.js";
-import { byId, onSubmit } from "../dom.js";
+import { byId } from "../dom.js";
 import { FilePicker } from "../file_picker.js";
+import { copyEarlierJob, onUpload } from "../upload_form.js";
 
-const [reference, maps, archive] = ["reference", "maps", "archive"].map((id) => new FilePicker(byId(id)));
+const form = byId("train");
+const reference = new FilePicker(byId("reference"), "uploads");
+const maps = new FilePicker(byId("maps"), "map_upload");
 
-byId("train").elements.panel.required = true;
-
-onSubmit(byId("train"), async (values) => {
-  const body = new URLSearchParams(values);
-  await reference.uploadInto(body, "uploads");
-  await maps.uploadInto(body, "map_upload");
-  const job = await submitJob("/admin/training", body);
-  reference.forget();
-  maps.forget();
-  location.assign(`/jobs/${job.id}`);
+onUpload(form, [reference, maps], {
+  checkPath: "/admin/training/check",
+  send: async (body) => `/jobs/${(await submitJob("/admin/training", body)).id}`,
 });
 
-onSubmit(byId("import"), async (values) => {
-  if (archive.isEmpty) throw new Error("Choose the file to import first.");
-  const body = new URLSearchParams(values);
-  await archive.uploadInto(body, "uploads");
-  await call("POST", "/admin/panels/import", body);
-  archive.forget();
-  location.assign("/panels");
+onUpload(byId("import"), [new FilePicker(byId("archive"), "uploads")], {
+  checkPath: "/admin/panels/import/check",
+  ifEmpty: "Choose the file to import first.",
+  send: (body) => call("POST", "/admin/panels/import", body).then(() => "/panels"),
 });
+
+const earlier = await copyEarlierJob(form);
+if (earlier) {
+  reference.keep(earlier.inputs, "genotypes");
+  maps.keep(earlier.inputs, "map");
+  // The form has no field for the settings that the API takes, and a training resumes only with the same ones.
+  form.addEventListener("formdata", ({ formData }) => formData.set("settings", JSON.stringify(earlier.options.settings)));
+}

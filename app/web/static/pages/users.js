@@ -1,5 +1,5 @@
 import { call, get } from "../api.js";
-import { badge, button, byId, onSubmit } from "../dom.js";
+import { badge, button, byId, el, onSubmit } from "../dom.js";
 import { GIGABYTE, bytes, number, time } from "../format.js";
 import { fillTable } from "../listing.js";
 
@@ -21,8 +21,9 @@ function showQuotas(form, holder) {
   form.elements.gigabytes.value = holder.max_storage_bytes / GIGABYTE;
 }
 
-function showInvitation({ name, link, expires_at }) {
-  byId("invitation-text").textContent = `Send this link to ${name}. It sets their password once, until ${time(expires_at)}.`;
+function showInvitation({ name, link, expires_at, has_password }) {
+  const effect = has_password ? "resets their password and revokes their tokens" : "sets their password";
+  byId("invitation-text").textContent = `Send this link to ${name}. It ${effect}, and works once, until ${time(expires_at)}.`;
   byId("link").textContent = link;
   byId("invitation").hidden = false;
   byId("invitation").querySelector("button").focus();
@@ -44,12 +45,17 @@ async function showUsers() {
     user.role,
     user.disabled ? badge("disabled", "poor") : user.has_password ? badge("active", "good") : badge("no password yet"),
     number(user.max_running_jobs),
-    `${bytes(user.stored_bytes)} of ${bytes(user.max_storage_bytes)}`,
+    el(
+      "a",
+      { href: `/admin?${new URLSearchParams({ owner: user.name, state: "" })}`, title: `The jobs of ${user.name}` },
+      `${bytes(user.stored_bytes)} of ${bytes(user.max_storage_bytes)}`,
+    ),
     [
       button("Edit", `Edit ${user.name}`, () => edit(user)),
-      button("Password link", `Password link for ${user.name}`, async () =>
-        showInvitation(await call("POST", `${userPath(user)}/invitation`)),
-      ),
+      !user.disabled &&
+        button("Password link", `Password link for ${user.name}`, async () =>
+          showInvitation(await call("POST", `${userPath(user)}/invitation`)),
+        ),
     ],
   ]);
 }
@@ -66,12 +72,13 @@ onSubmit(userForm, async (values) => {
   const changes = Object.entries(wanted).filter(([name, value]) => value !== edited[name]);
   await call("PATCH", userPath(edited), Object.fromEntries(changes));
   editor.close();
+  if (wanted.disabled) byId("invitation").hidden = true; // disabling ends their link
   await showUsers();
 });
 
 onSubmit(policyForm, async (values) => {
   const days = values.retention_days ? Number(values.retention_days) : null;
-  const shorter = days !== null && days < (keptDays ?? Infinity);
+  const shorter = days > 0 && days < (keptDays ?? Infinity);
   if (shorter && !confirm(`Keep jobs for only ${days} days? Their files are then deleted for good.`)) return;
   await call("PUT", "/admin/policy", { retention_days: days, ...readQuotas(values) });
   keptDays = days;
