@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill.training.chromosome import SourceChromosome, map_digest, write_chromosome
-from genofill.training.genetic_map import GeneticMap, read_maps
+from genofill.training.genetic_map import GeneticMap, maps_of, read_maps
 from genofill.training.reference import STAGE, read_reference
 from genofill.training.spec import TrainJob
 from genofill_core.data.cohort import Cohort, CohortChromosome
@@ -169,16 +169,10 @@ class _Builder:
         return np.array([column_of.get(name, -1) for name in samples.names])
 
     def _genetic_positions(self, present: list[CohortChromosome], genome: Genome) -> list[NDArray[np.float64] | None]:
-        names = [genome.find(chromosome.name, self.maps) for chromosome in present]
-        if self.maps and not any(names):
-            raise InputError(
-                f"The map has the chromosomes {', '.join(list(self.maps)[:3])}, but the reference has "
-                f"{', '.join(one.name for one in present[:3])}. Give the map of this reference. If it has no header, "
-                "its columns must be position, chromosome and cM, or PLINK's."
-            )
+        maps = maps_of(self.maps, [chromosome.name for chromosome in present], genome)
         return [
-            self.maps[name].at(chromosome.typed["position"].to_numpy(), genome.is_human) if name else None
-            for chromosome, name in zip(present, names, strict=True)
+            own.at(chromosome.typed["position"].to_numpy(), genome.is_human) if own else None
+            for chromosome, own in zip(present, maps, strict=True)
         ]
 
     def _check_same(self, name: str, source: SourceChromosome, cm: NDArray[np.float64] | None) -> None:

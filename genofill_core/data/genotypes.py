@@ -57,19 +57,16 @@ class Chromosome:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TableLayout:
-    """What it takes to give a table back as it came: copy `cells`, and replace the gaps.
-
-    With samples in rows, the header is `labels.columns` and then the markers' names, and each sample's line starts
-    with its row of `labels`. With samples in columns, it is the other way round.
-    """
+    """What it takes to give a table back as it came: copy `cells`, and replace the gaps."""
 
     separator: str
     samples_in_rows: bool
-    labels: pl.DataFrame  # the leading columns, all text, with a row for each line below the header
-    label_names: list[str]  # their headings, which may be empty or repeated
-    headings: list[str]  # the rest of the header
-    texts: list[str]  # every spelling of a cell
-    gaps: list[int]  # which of `texts` mean a missing call
+    above: str  # the lines above the header, where the format has any
+    header: list[list[str]]  # none, one or several rows
+    labels: pl.DataFrame  # the columns that hold no calls, all text, with a row for each line below the header
+    n_leading: int  # how many of them come before the calls
+    texts: list[str]  # every spelling of a cell. Where a marker takes two lines, a newline joins its two halves
+    gaps: list[int]  # which of `texts` are to be filled
     cells: CallFile  # (markers, samples) in the file's order: indexes into `texts`
     # A row for each marker. "text_0", "text_1" and "text_2" (UInt8) index `texts` for that many copies of ALT. In a
     # haploid coding "text_2" is null; in a diploid one, a haploid call is written as a homozygote.
@@ -78,7 +75,8 @@ class TableLayout:
     # spells one copy of each ALT.
     markers: pl.DataFrame
     is_letters: bool = False  # the cells spell out bases
-    by_default: bool = True  # False for a format whose users expect VCF back
+    has_dashes: bool = False  # the file writes the alleles D and I as - and +
+    is_packed: bool = False  # a line's calls are one word, with no separators
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -11,10 +11,9 @@ from genofill_core.data.call_file import CallFile
 from genofill_core.data.cohort import TABLE_CELLS
 from genofill_core.data.genotypes import UNNAMED_ALT, Chromosome, TableLayout
 from genofill_core.data.reference import Reference
+from genofill_core.genome.strands import COMPLEMENT
 from genofill_core.harmonise.matching import TAKE_REF, Placements
-from genofill_core.readers.letters import spell, spell_genotypes
-
-_COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
+from genofill_core.readers.letters import spell, spell_genotypes, with_dashes
 
 
 def destinations(index: int, upload: Chromosome, placements: Placements, sites: Reference) -> pl.DataFrame:
@@ -47,13 +46,14 @@ def map_table(table: TableLayout, placed: list[pl.DataFrame], lone: list[int], f
     else:
         lines = lines.unique("marker", keep="none", maintain_order=True)  # one count can't describe two ALTs
         spelled = _codes(table.markers[lines["marker"]], lines["swapped"])
+    texts = with_dashes(texts) if table.has_dashes else texts
     return replace(table, cells=cells, texts=texts, markers=lines["marker", "chromosome", "row"].hstack(spelled))
 
 
 def _codes(own: pl.DataFrame, swapped: pl.Series) -> pl.DataFrame:
     last = "text_1" if own["text_2"].has_nulls() else "text_2"
-    turned = (own[other].zip_with(swapped, own[one]).alias(one) for one, other in (("text_0", last), (last, "text_0")))
-    return own.with_columns(*turned, text_both=pl.lit(None, pl.UInt8))
+    ends = (own[other].zip_with(swapped, own[one]).alias(one) for one, other in (("text_0", last), (last, "text_0")))
+    return own.with_columns(*ends, text_both=pl.lit(None, pl.UInt8))
 
 
 def _letters(lines: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
@@ -69,7 +69,7 @@ def _letters(lines: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
         .when(is_indel)
         .then(pl.when(is_longer == (one == "ref")).then(pl.lit("I")).otherwise(pl.lit("D")))
         .when("flipped")
-        .then(pl.col(one).replace(_COMPLEMENT))
+        .then(pl.col(one).replace(COMPLEMENT))
         .otherwise(one)
         .alias(one)
         for one, other in (("ref", "alt"), ("alt", "ref"))

@@ -19,6 +19,8 @@ IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}
 _PAIRS = np.arange(2 * PHASED)
 FIRST, SECOND = _PAIRS & 7, _PAIRS >> 3 & 7
 _SEEN = ((1 << FIRST | 1 << SECOND) & (1 << UNKNOWN) - 1).astype(np.uint8)
+IS_OPEN = (FIRST == UNKNOWN) | (SECOND == UNKNOWN)
+_COMPLEMENT = np.array([3, 2, 1, 0, 4, 5, UNKNOWN], np.uint8)
 _SPELLING = re.compile(r"([ACGTDIN0.?-])(?:([/|:_ ]?)([ACGTDIN0.?-]))?")
 
 
@@ -42,6 +44,26 @@ def pair(text: str, lone_is_haploid: bool = False) -> int | None:
     first = symbol(match[1])
     second = symbol(match[3]) if match[3] else NO_COPY if lone_is_haploid else first
     return first + 8 * second + PHASED * (match[2] == "|")
+
+
+def on_strand_of(pairs: NDArray[np.uint8], named: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Return the alleles that a manifest names on the strand of the calls, or UNKNOWN where they fit neither."""
+    seen, found = np.bitwise_or.reduce(_SEEN[pairs], axis=1), np.full_like(named, UNKNOWN)
+    for alleles in (_COMPLEMENT[named], named):
+        fits = seen & ~_SEEN[alleles[:, 0] + 8 * alleles[:, 1]] == 0
+        found[fits] = alleles[fits]
+    return np.sort(found, axis=1)  # as alleles that only the calls show are
+
+
+def without_dashes(text: str, other: str) -> str:
+    """Respell a call at a HapMap marker that has - and `other` as alleles. TASSEL writes their heterozygote as 0."""
+    return (f"{other}-" if text.strip() == "0" else text).replace("-", "D").replace("+", "I")
+
+
+def with_dashes(texts: list[str]) -> list[str]:
+    is_short = any(text.strip().upper() in tuple("ACGT") for text in texts)
+    dashed = [text.replace("D", "-").replace("I", "+") if pair(text) is not None else text for text in texts]
+    return ["0" if is_short and len(new) == 2 and new != old else new for old, new in zip(texts, dashed, strict=True)]
 
 
 def letter_calls(pairs: NDArray[np.uint8], named: NDArray[np.uint8]) -> tuple[pl.DataFrame, Calls]:
@@ -70,7 +92,7 @@ def spell_genotypes(alleles: pl.DataFrame, texts: list[str]) -> pl.DataFrame:
 
 
 def spell(genotypes: pl.Series, texts: list[str]) -> pl.Series:
-    model = next(text.strip() for text in texts if pair(text) not in (None, NO_PAIR))
+    model = next((text.strip() for text in texts if (one := pair(text)) is not None and not IS_OPEN[one]), "NN")
     codes = {bases: code for code, bases in IUPAC.items()}
     indexes = {}
     for bases in genotypes.drop_nulls().unique().sort():

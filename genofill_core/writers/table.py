@@ -5,6 +5,7 @@ import io
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +17,7 @@ from genofill_core.data.call_file import CallFile
 from genofill_core.data.genotypes import TableLayout
 from genofill_core.writers.columns import read_columns
 from genofill_core.writers.format import Part, Piece, Written, write_file
-from genofill_core.writers.lookup import Heads, expand, make_tables
+from genofill_core.writers.lookup import expand, line_heads, make_tables
 from genofill_core.writers.records import N_CELLS, Cells, Records, cell_copies, cell_dosage
 from genofill_core.writers.spool import spool, unspool
 
@@ -81,21 +82,38 @@ class Table:
         for records in unspool(parts):
             if (own := markers.get((self.chromosomes.index(records.chromosome),))) is not None:
                 found = own.join(records.variants.with_row_index("record"), on="row")
-                for lines in found.with_columns(turn=pl.int_range(pl.len()).over("marker")).partition_by("turn"):
+                for lines in found.with_columns(rank=pl.int_range(pl.len()).over("marker")).partition_by("rank"):
                     yield lines, records.cells[lines["record"].to_numpy()]
 
     def _text(self, filled: CallFile) -> Iterator[bytes]:
         layout = self.layout
-        yield self._line([*layout.label_names, *layout.headings])
-        spellings = np.array([self._line(["", text])[:-1] for text in layout.texts], np.bytes_)
-        entries = np.resize(spellings, N_CELLS)
+        separator = layout.separator.encode()
+        yield layout.above.encode() + b"".join(self._line(row) + b"\n" for row in layout.header)
+        labels = layout.labels.iter_rows() if layout.labels.width else repeat(())
+        for lines in self._lines_of_calls(filled):
+            whole = []
+            for calls, own in zip(lines, labels, strict=False):
+                before, after = own[: layout.n_leading], own[layout.n_leading :]
+                whole += [self._line([*before, ""]) if before else b"", calls.removeprefix(separator)]
+                whole += [self._line(["", *after]) if after else b"", b"\n"]
+            yield b"".join(whole)
+
+    def _lines_of_calls(self, filled: CallFile) -> Iterator[list[bytes]]:
+        """Yield some lines at a time. A separator precedes each call, unless they are packed."""
+        texts = [text.split("\n") for text in self.layout.texts]
+        height = max(map(len, texts))  # the lines that a marker takes
+        halves = [parts[line % len(parts)] for parts in texts for line in range(height)]
+        spelled = [text.encode() if self.layout.is_packed else self._line(["", text]) for text in halves]
+        entries = np.resize(np.array(spelled, np.bytes_), N_CELLS)
         tables = make_tables([entries], [np.strings.str_len(entries)])
-        labels = layout.labels.iter_rows()
         for block in self._blocks(filled):
-            lines = [self._line(next(labels)) for _ in range(len(block))]
-            data, bounds = np.frombuffer(b"".join(lines), np.uint8), np.cumsum([0, *map(len, lines)])
-            heads = Heads(data, bounds, np.zeros((len(lines), 1), np.uint8), tail=1)
-            yield from (bytes(text) for text, _ in expand(heads, block.astype(np.uint16, order="C"), tables))
+            cells = block.astype(np.uint16, order="C")
+            if height > 1:
+                cells = (height * cells[:, None] + np.arange(height, dtype=np.uint16)[:, None]).reshape(
+                    -1, block.shape[1]
+                )
+            for text, _ in expand(line_heads(b"\n" * len(cells), np.zeros(len(cells), np.uint8)), cells, tables):
+                yield bytes(text).split(b"\n")[:-1]
 
     def _blocks(self, filled: CallFile) -> Iterator[NDArray[np.uint8]]:
         """Yield the cells of some lines at a time."""
@@ -111,4 +129,4 @@ class Table:
     def _line(self, values: Iterable[str | None]) -> bytes:
         text = io.StringIO()
         csv.writer(text, delimiter=self.layout.separator, lineterminator="\n").writerow(values)
-        return text.getvalue().encode()
+        return text.getvalue()[:-1].encode()
