@@ -22,7 +22,7 @@ from genofill_core.readers.words import Words, data_lines, in_blocks, wrong_colu
 
 KIND = "PLINK text"
 
-_MAP_COLUMNS = {3: (0, 1, 2), 4: (0, 1, 3), 6: (0, 1, 3)}  # the chromosome, ID and position, by the number of columns
+_MAP_WIDTHS = (3, 4)  # without and with centimorgans
 _MARKER_SCHEMA = pl.Schema({"chromosome": pl.String, "id": pl.String, "position": pl.String, "line": pl.Int64})
 _TABBED = re.compile(r"([^\t]+)\t" * 4 + r"([^\t ]+)\t" * 2)  # between tabs, a name may hold spaces
 _TILE_BYTES = 1 << 26
@@ -81,13 +81,13 @@ def _read_map(source: Source) -> pl.DataFrame:
     for block in in_blocks(_below_header(source), 1):
         markers = []
         for number, line in block:
-            words = line.split()
+            words = [word.strip() for word in line.strip().split("\t")]  # between tabs, a space parts nothing
+            words = words if len(words) in _MAP_WIDTHS else line.split()
             width = width or len(words)
-            if len(words) != width or width not in _MAP_COLUMNS:
+            if len(words) != width or width not in _MAP_WIDTHS:
                 reason = "each should have a chromosome, a name, optionally centimorgans, and a position"
                 raise wrong_columns(source.name, number, line, reason)
-            chromosome, name, position = _MAP_COLUMNS[width]
-            markers.append((words[chromosome], words[name], words[position], number))
+            markers.append((words[0], words[1], words[-1], number))
         frames.append(_markers(markers, source.name))
         limits.SITES.check(block[-1][0], source.name)
     if not frames:
@@ -109,7 +109,8 @@ def _below_header(source: Source) -> Iterator[tuple[int, str]]:
 def _markers(rows: list[tuple[str, str, str, int]], name: str) -> pl.DataFrame:
     table = pl.DataFrame(dict(zip(_MARKER_SCHEMA, zip(*rows, strict=True), strict=True)), _MARKER_SCHEMA)
     left_out = pl.col("position").str.replace(r"^-\d+$", "0")  # PLINK's way to leave a marker out
-    return with_positions(table.with_columns(left_out, **NOT_STRUCTURAL), name)
+    chromosome = pl.col("chromosome").str.replace(r"^(\d+)\.0$", "$1")  # pandas writes 1 as 1.0 beside a gap
+    return with_positions(table.with_columns(left_out, chromosome, **NOT_STRUCTURAL), name)
 
 
 def _layout(number: int, line: str, n_markers: int, name: str, map_name: str) -> tuple[int, bool]:

@@ -123,6 +123,8 @@ def _text_kind(lines: list[list[str]], suffix: str) -> tuple[Kind, bool]:
         return Kind.BARE_HAPS, suffix in HAPS_SUFFIXES
     if oxford := _OXFORD.fullmatch(first):
         return Kind.OXFORD, suffix in (*GEN_SUFFIXES, *HAPS_SUFFIXES) and not oxford["alleles"][0].isdigit()
+    if suffix in (*GEN_SUFFIXES, *HAPS_SUFFIXES):  # beside a sample file, its reader can say what is wrong with it
+        return Kind.BARE_HAPS if suffix == ".hap" else Kind.OXFORD, False
     for kind, pattern in ((Kind.PED, _PED), (Kind.TPED, _TPED)):
         if pattern.fullmatch(first):
             return kind, False

@@ -1,5 +1,6 @@
 """Lines whose columns are parted by any white space, as PLINK and the Oxford programs write them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -21,6 +22,8 @@ def _spaced(line: str) -> str:
     """Undo what R and spreadsheets do to such a line: quotation marks, and commas or semicolons between columns."""
     if '"' in line:
         line = line.replace('"', "")
+    if not line.isascii():  # a no-break space groups the digits of a number, or pads a cell
+        line = re.sub(r"(?<=\d)[\xa0\u202f](?=\d{3}\b)", "", line).replace("\xa0", " ")
     start = line[:200]
     separator = max(",;", key=start.count)
     if start.count(separator) >= min(len(start.split()), 3) and start.count(separator) > start.count("\t"):

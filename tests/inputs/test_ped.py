@@ -88,6 +88,11 @@ def test_a_map_of_another_length_never_shifts_the_genotypes(tmp_path, leading, c
     assert "set.map" in refusal(*saved(tmp_path, ped=text, map=markers))
 
 
+def test_a_map_from_a_spreadsheet(tmp_path):
+    paths = saved(tmp_path, ped=ped_of("A G C T"), map='1.0;"a";0;12\xa0345 / 1.0;"b";0;1e+05')
+    assert list(spelled(read(*paths))) == ["1:12345", "1:100000"]
+
+
 def test_a_large_ped_is_transposed_in_tiles(tmp_path, monkeypatch):
     monkeypatch.setattr(ped, "_TILE_BYTES", 50)
     monkeypatch.setattr(ped, "BLOCK_CALLS", 30)
@@ -106,6 +111,7 @@ def test_a_large_ped_is_transposed_in_tiles(tmp_path, monkeypatch):
         ({"ped": ped_of("A/G A/G C T"), "map": MAP}, "line 1: 'A/G' is not an allele"),
         ({"ped": ped_of("A G C T"), "map": "1 a 0 10 / 1 b 20"}, "set.map, line 2"),
         ({"ped": ped_of("A G C T"), "map": "1 a 0.5 / 1 b 1.5"}, "the position '0.5'"),
+        ({"ped": ped_of("A G"), "map": "1\ta\t12 345"}, "the position '12 345'"),
         ({"tped": "1 a 0 10 A G C", "tfam": "f s 0 0 0 0"}, "set.tped, line 1: the line has 7 columns"),
     ],
 )
