@@ -1,7 +1,7 @@
 """What routes ask for: the server's shared parts, and who is calling."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Depends, Query, Request, Security
 from fastapi.security import HTTPBearer
@@ -10,6 +10,7 @@ from app.api.watcher import Watcher
 from jobs_store.audit import Actor
 from jobs_store.store import Store
 from jobs_store.vocabulary import Role
+from worker.broker import Broker
 
 API = "/api/v1"
 NO_BODY_LIMIT = 2**62  # for routes that count what they receive against the user's own limits
@@ -18,7 +19,7 @@ NO_BODY_LIMIT = 2**62  # for routes that count what they receive against the use
 @dataclass(frozen=True)
 class Context:
     store: Store
-    celery: Any
+    broker: Broker
     watcher: Watcher
 
     def base_url(self, request: Request) -> str:

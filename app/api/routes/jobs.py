@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Header, Query, Request
 from fastapi.sse import EventSourceResponse, format_sse_event
 from sqlalchemy.exc import OperationalError
 from starlette.concurrency import run_in_threadpool
@@ -72,11 +72,13 @@ def delete_jobs(
 
 
 @router.get("/jobs/{job_id}")
-async def get_job(server: Server, caller: SignedIn, job_id: str, wait: Wait = 0) -> schemas.Job:
-    return await wait_for(server, caller, job_id, wait)
+async def get_job(request: Request, server: Server, caller: SignedIn, job_id: str, wait: Wait = 0) -> schemas.Job:
+    return await wait_for(server, caller, job_id, wait, request)
 
 
-async def wait_for(server: Context, caller: Caller, job_id: str, seconds: float) -> schemas.Job:
+async def wait_for(
+    server: Context, caller: Caller, job_id: str, seconds: float, request: Request | None = None
+) -> schemas.Job:
     deadline = time.monotonic() + seconds
 
     def look() -> schemas.Job | None:
@@ -86,9 +88,9 @@ async def wait_for(server: Context, caller: Caller, job_id: str, seconds: float)
                 return schemas.Job(**job_queries.describe(db, [job])[0])
         return None
 
-    with server.watcher.watching(job_id) as rung:
-        while not (job := await run_in_threadpool(look)):
-            await pause(rung, deadline - time.monotonic())
+    ended = server.watcher.end_of(job_id)
+    while not (job := await run_in_threadpool(look)):
+        await pause(ended, deadline - time.monotonic(), request)
     return job
 
 
@@ -114,7 +116,8 @@ async def follow_job(
 
 async def _events(server: Context, caller: Caller, job_id: str, line_id: int) -> AsyncIterator[bytes]:
     shown, shown_at = None, 0.0
-    with server.watcher.watching(job_id) as rung, suppress(NotFound, OperationalError):
+    ended = server.watcher.end_of(job_id)
+    with suppress(NotFound, OperationalError):
         while True:
             job = await wait_for(server, caller, job_id, 0)
             while lines := await run_in_threadpool(get_log, server, caller, job_id, line_id):
@@ -126,7 +129,7 @@ async def _events(server: Context, caller: Caller, job_id: str, line_id: int) ->
                 shown, shown_at = job, time.monotonic()
             if job.ended_at or server.watcher.closed:
                 return
-            await pause(rung)
+            await pause(ended)
 
 
 @router.post("/jobs/{job_id}/cancel")

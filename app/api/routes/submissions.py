@@ -22,10 +22,9 @@ from genofill.training.spec import TrainOptions
 from genofill_core.errors import InputError
 from genofill_core.genome.regions import parse_region
 from genofill_core.models.registry import WANT_GPU
-from jobs_store import job_queries, jobs, panel_access, workers
+from jobs_store import job_queries, jobs, panel_access
 from jobs_store.store import Store
 from jobs_store.vocabulary import JobKind, Queue
-from worker.broker import wake
 
 NAME_TEXT = {"name": "A label for the job."}
 JOB_TEXTS = NAME_TEXT | {
@@ -63,7 +62,7 @@ async def submit_job(
     async with receiving(request, server.store, caller) as intake:
         job_id = await run_in_threadpool(_accept, server, intake, _plan_imputation, idempotency_key)
     response.headers["Location"] = f"{API}/jobs/{job_id}"
-    return await wait_for(server, caller, job_id, wait)
+    return await wait_for(server, caller, job_id, wait, request)
 
 
 @router.post("/jobs/example", status_code=202)
@@ -73,7 +72,7 @@ async def submit_example(
     """Impute the example that ships with genofill."""
     async with receiving(request, server.store, caller, has_form=False) as intake:
         job_id = await run_in_threadpool(_accept, server, intake, _plan_example, idempotency_key)
-    return await wait_for(server, caller, job_id, wait)
+    return await wait_for(server, caller, job_id, wait, request)
 
 
 @router.post("/jobs/check", status_code=204, openapi_extra=documented_form(ImputeOptions, NAME_TEXT))
@@ -99,7 +98,7 @@ async def rerun_job(
         if name := changes.get("name"):
             intake.form.fields["name"] = [str(name)]
         new_id = await run_in_threadpool(_accept, server, intake, _plan_rerun, idempotency_key)
-    return await wait_for(server, caller, new_id, wait)
+    return await wait_for(server, caller, new_id, wait, request)
 
 
 @router.post(
@@ -115,7 +114,7 @@ async def submit_training(
     """Build a panel from a reference, or add models to one. Follow it like any other job."""
     async with receiving(request, server.store, caller) as intake:
         job_id = await run_in_threadpool(_accept, server, intake, _plan_training, idempotency_key)
-    return await wait_for(server, caller, job_id, wait)
+    return await wait_for(server, caller, job_id, wait, request)
 
 
 @router.post(
@@ -153,7 +152,6 @@ def _accept(server: Context, intake: Intake, plan: Planner, key: str | None) -> 
             fingerprint=fingerprint,
             **planned,
         )
-        queue = job.queue if job.queue == Queue.CPU else workers.served_by(job.queue, workers.alive(db))
     intake.accepted = True  # if the commit's answer is lost, the job may exist, and housekeeping decides
     try:
         job_id = jobs.submit(server.store, caller.actor, job)
@@ -161,7 +159,7 @@ def _accept(server: Context, intake: Intake, plan: Planner, key: str | None) -> 
         intake.accepted = False
         raise
     intake.accepted = job_id == job.id
-    wake(server.celery, queue, job_id)
+    server.broker.announce([job.queue])
     log.info("job submitted", job_id=job_id, user=caller.name)
     return job_id
 
