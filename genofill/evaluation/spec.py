@@ -17,7 +17,7 @@ Rate = Annotated[float, Field(gt=0, lt=1)]
 class Trial(BaseModel):
     """What to hide of some known genotypes, and which methods then impute them."""
 
-    methods: Sequence[Literal["auto", ArchitectureName, BaselineName]] = Field(
+    methods: Sequence[Literal["auto", ArchitectureName, "ae", BaselineName]] = Field(
         default=(), description=f"By default mode, and auto with a panel or else {DEFAULT_ARCHITECTURE}."
     )
     rates: Sequence[Rate] = Field(default=(0.2,), min_length=1, description="The share to hide.")

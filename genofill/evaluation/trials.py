@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,7 +30,7 @@ from genofill_core.evaluation.truth import Estimate, Truth
 from genofill_core.genome import chromosomes
 from genofill_core.harmonise import harmonise
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
-from genofill_core.models.registry import ARCHITECTURES, DEFAULT_ARCHITECTURE, WANT_GPU
+from genofill_core.models.registry import AUTOENCODER, AUTOENCODER_FORM, DEFAULT_ARCHITECTURE, WANT_GPU
 from genofill_core.options import ReadOptions
 from genofill_core.progress import Progress, Report
 from models_store.panels import Panel, open_panel
@@ -39,6 +40,10 @@ _MASK_RATE_WIDTH = 0.001  # of the bin that stands for one mask rate
 
 def with_panel(files: Sequence[Path], trial: TrialOptions, panel: Panel, scratch: Path, report: Report) -> Evaluation:
     """The baselines learn from the panel's haplotypes."""
+    if AUTOENCODER in trial.methods:
+        raise InputError(
+            f"A panel holds no model for the method {AUTOENCODER}. Use `genofill evaluate cross-validate`."
+        )
     experiment = _Experiment(files, trial, panel, scratch, report)
     if shared := set(experiment.samples) & set(panel.samples):
         raise InputError(
@@ -61,12 +66,14 @@ def cross_validate(files: Sequence[Path], trial: TrialOptions, scratch: Path, re
     fold_of = np.random.default_rng(trial.seed).permutation(len(experiment.samples)) % trial.folds
     baselines, models = _methods(trial, DEFAULT_ARCHITECTURE)
     mask_rates: list[float | None] = [*trial.mask_rates] or [None]
+    # The autoencoder has a panel to itself, or it would be taken for the architecture that it is a form of.
+    panels = [name for name in models if name != AUTOENCODER], [name for name in models if name == AUTOENCODER]
     for fold in range(trial.folds):
         report(Progress("Evaluating", message=f"Fold {fold + 1} of {trial.folds}"))
         targets, others = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
         reference = [truth.calls[:, others] for truth in experiment.truths]
         experiment.run_baselines(baselines, targets, reference)
-        for mask_rate in mask_rates if models else []:
+        for mask_rate, methods in product(mask_rates, filter(None, panels)):
             with TemporaryDirectory(dir=scratch) as folder:
                 names = [experiment.samples[sample] for sample in others]
                 file = write_vcf(
@@ -77,8 +84,8 @@ def cross_validate(files: Sequence[Path], trial: TrialOptions, scratch: Path, re
                     if mask_rate
                     else experiment.bins()
                 )
-                panel = _train_panel(file, models, bins, trial, report)
-                experiment.run_models(models, targets, panel, mask_rate)
+                panel = _train_panel(file, methods, bins, trial, report)
+                experiment.run_models(methods, targets, panel, mask_rate)
     return experiment.evaluation()
 
 
@@ -88,19 +95,24 @@ def _methods(trial: TrialOptions, default: str) -> tuple[list[str], list[str]]:
     return [name for name in methods if name in BASELINES], [name for name in methods if name not in BASELINES]
 
 
+def _form_of(method: str) -> tuple[str, dict[str, bool]]:
+    return AUTOENCODER_FORM if method == AUTOENCODER else (method, {})
+
+
 def _train_panel(
     file: Path, methods: list[str], bins: list[MissingRateBin], trial: TrialOptions, report: Report
 ) -> Panel:
     """The method "auto" chooses among the other methods, or is the default architecture if it stands alone."""
     settings = {"array_masks": trial.by == "array" or trial.array is not None} if trial.mask_rates else {}
-    for architecture in [name for name in methods if name in ARCHITECTURES] or [DEFAULT_ARCHITECTURE]:
+    for method in [name for name in methods if name != "auto"] or [DEFAULT_ARCHITECTURE]:
+        architecture, fixed = _form_of(method)
         options = {
             "panel": "fold",
             "architecture": architecture,
             "missing_rate": ",".join(map(str, bins)),
             "minutes": trial.minutes,
             "seed": trial.seed,
-            "settings": settings | trial.settings if architecture in WANT_GPU else {},
+            "settings": settings | trial.settings | fixed if architecture in WANT_GPU else {},
         }
         job = TrainJob(
             inputs=[InputFile(path=file, name="the other folds")],
@@ -191,7 +203,7 @@ class _Experiment:
                     job = ImputeJob(
                         inputs=[InputFile(path=upload, name="the genotypes with gaps")],
                         options=ImputeOptions.model_validate(
-                            {"panel": panel.name, "architecture": method, "fields": "GT,DS,GP"}
+                            {"panel": panel.name, "architecture": _form_of(method)[0], "fields": "GT,DS,GP"}
                         ),
                         panels_dir=panel.path.parent,
                         work_dir=new_folder(folder),

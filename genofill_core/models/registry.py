@@ -46,6 +46,10 @@ ARCHITECTURES: dict[str, Entry] = {
 WANT_GPU = tuple(name for name, entry in ARCHITECTURES.items() if entry.wants_gpu)
 NEED_HAPLOTYPES = tuple(name for name, entry in ARCHITECTURES.items() if entry.needs_haplotypes)
 
+# The STICI paper's AE, which only cross-validation trains: an architecture, and its settings.
+AUTOENCODER: Final = "ae"
+AUTOENCODER_FORM = "scda", {"published": True, "fresh_masks": True}
+
 
 def titles(names: tuple[str, ...], joined_by: str = "and") -> str:
     return f" {joined_by} ".join(ARCHITECTURES[name].title for name in names)

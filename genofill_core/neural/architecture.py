@@ -54,7 +54,8 @@ class NeuralArchitecture:
             seconds = max(0, (end - time.monotonic()) / (len(cores) - index) - pause)
             with threadpool_limits(1):
                 models = self._train_core(task, Frame.around(core, plan, task.reference), seconds, inherited, cores)
-            inherited = {name: array for name, array in models[0].weights.items() if name.startswith("network.")}
+            if not plan.published:
+                inherited = {name: array for name, array in models[0].weights.items() if name.startswith("network.")}
             paused = time.monotonic()
             yield from models
             pause = time.monotonic() - paused
@@ -87,7 +88,7 @@ class NeuralArchitecture:
         for bin_, (logits, targets) in zip(
             examples.bins, trainer.tuning_logits(examples, network_weights), strict=True
         ):
-            calibration = Calibration.fit(logits, targets)
+            calibration = Calibration() if frame.design.published else Calibration.fit(logits, targets)
             no_network = logits._replace(network=logits.prior)
             config = {
                 "format": FORMAT,

@@ -104,6 +104,8 @@ class Examples:
             mask = (step * design.batch + start) // _TRACKS_PER_MASK
             encoder, tracks = self._folds[rng.integers(len(self._folds))]
             truth, others = tracks[rng.integers(len(tracks), size=(2, min(_TRACKS_PER_MASK, design.batch - start)))]
+            if not design.fresh_masks:  # or the tracks that the first epoch missed would never be seen
+                truth = tracks[(step * design.batch + start + np.arange(len(truth))) % len(tracks)]
             if design.recombine:  # half the tracks cross over, at a place drawn in cM
                 crossover = self._cm[0] + rng.uniform(0, 2, (len(truth), 1)) * (self._cm[-1] - self._cm[0])
                 truth = np.where(self._cm > crossover, others, truth)

@@ -17,7 +17,7 @@ class Design(BaseModel):
 
     architecture: Literal["stici", "scda"] = "stici"
     preset: Preset = "compact"
-    published: bool = False  # leave out everything that the papers don't have
+    published: bool = False  # build and train as the authors do, with nothing added
     unphased: bool = False  # learn genotypes, not haplotypes
 
     # Sizes, in panel rows where they are lengths.
@@ -31,6 +31,7 @@ class Design(BaseModel):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     embedding: bool = True  # False gives STICI-NE
     shared_branch: bool = True  # one branch serves all of STICI's chunks
+    published_attention: bool = False  # see stici.py; apart from `published`, whose first stored models lack it
 
     # Beyond the papers.
     frequency_bias: bool = True
@@ -42,6 +43,7 @@ class Design(BaseModel):
     # Training.
     optimizer: Literal["adam", "lamb"] = "adam"
     learning_rate: PositiveFloat = 3e-3
+    halve_rate: bool = True  # after three flat epochs
     batch: PositiveInt = 16
     l1: Annotated[float, Field(ge=0)] = 0.0
     rsq_loss: bool = False  # True gives STICI-Rsq
@@ -52,7 +54,8 @@ class Design(BaseModel):
     patience: PositiveInt = 8  # flat epochs before training stops
 
 
-_PAPER_STICI = {
+_STICI_TRAINING = {"dropout": 0.25, "optimizer": "lamb", "learning_rate": 5e-4, "batch": 4}
+_PAPER_STICI = _STICI_TRAINING | {
     "rows_per_model": 6144,
     "chunk": 2048,
     "flank": 128,
@@ -60,11 +63,7 @@ _PAPER_STICI = {
     "heads": 16,
     "cross_heads": 8,
     "head_width": 128,
-    "dropout": 0.25,
     "shared_branch": False,
-    "optimizer": "lamb",
-    "learning_rate": 5e-4,
-    "batch": 4,
 }
 _SCDA = {"width": 32, "dropout": 0.25, "batch": 32, "l1": 1e-4, "xla": False}
 _PRESETS: dict[tuple[str, str], Mapping[str, Any]] = {
@@ -74,8 +73,11 @@ _PRESETS: dict[tuple[str, str], Mapping[str, Any]] = {
 }
 _NO_ADDITIONS = dict.fromkeys(("frequency_bias", "linear_path", "recombine", "array_masks"), False)
 _PUBLISHED: dict[str, Mapping[str, Any]] = {
-    "stici": _NO_ADDITIONS | {"shared_branch": False, "chunk": 256},
-    "scda": _NO_ADDITIONS | {"unphased": True, "fresh_masks": False, "learning_rate": 1e-3},
+    "stici": _NO_ADDITIONS
+    | _STICI_TRAINING
+    | {"published_attention": True, "shared_branch": False, "chunk": 256, "patience": 35},
+    "scda": _NO_ADDITIONS
+    | {"unphased": True, "fresh_masks": False, "learning_rate": 1e-3, "halve_rate": False, "patience": 10},
 }
 
 

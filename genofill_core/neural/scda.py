@@ -9,8 +9,8 @@ from genofill_core.neural.tracks import class_count
 
 
 def body(sites: Tensor, design: Design) -> Tensor:
-    def convolve(source: Tensor, filters: int, name: str, **kwargs: Any) -> Tensor:
-        sparse = keras.regularizers.L1(design.l1)
+    def convolve(source: Tensor, filters: int, name: str, l1: float = design.l1, **kwargs: Any) -> Tensor:
+        sparse = keras.regularizers.L1(l1)
         return layers.Conv1D(filters, 5, padding="same", kernel_regularizer=sparse, name=name, **kwargs)(source)
 
     hidden = sites
@@ -24,7 +24,7 @@ def body(sites: Tensor, design: Design) -> Tensor:
         hidden = layers.UpSampling1D(2, name=f"upsample{level}")(hidden)
         hidden = layers.Dropout(design.dropout, name=f"decode{level}_dropout")(hidden)
     # Not from zero, as other outputs start: L1 would erase the layers below before any gradient reached them.
-    logits = convolve(hidden, class_count(design.unphased), "output")
+    logits = convolve(hidden, class_count(design.unphased), "output", l1=0 if design.published else design.l1)
     return layers.Cropping1D(design.flank, name="core")(logits)
 
 

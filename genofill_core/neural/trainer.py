@@ -39,6 +39,12 @@ class TrainingState:
     halvings: int = 0
 
 
+def learning_rate(design: Design, state: TrainingState, share_done: float) -> float:
+    cosine, warm_up = (1 + math.cos(math.pi * min(1, share_done))) / 2, min(1, (state.step + 1) / _WARM_UP_STEPS)
+    rate = design.learning_rate if design.published else design.learning_rate * warm_up * cosine
+    return rate / 2.0**state.halvings if design.halve_rate else rate
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
@@ -68,7 +74,7 @@ class Trainer:
         self.design, self.network, self.batch = design, Network(body, design, length), BatchSize(design.batch)
         model = self.network.model
         kind = {"adam": keras.optimizers.Adam, "lamb": keras.optimizers.Lamb}[design.optimizer]
-        optimizer = kind(design.learning_rate, global_clipnorm=1.0)
+        optimizer = kind(design.learning_rate, global_clipnorm=None if design.published else 1.0)
         if device().precision == "mixed_float16":  # Keras does this only where the whole model has that policy
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
         loss = losses.stici_loss if design.architecture == "stici" else losses.cross_entropy
@@ -105,9 +111,7 @@ class Trainer:
         batches = thread_map(examples.batch, itertools.count(state.step))
         while state.flat_epochs < design.patience and (share_done() < 1 or not state.best_step):
             for batch in itertools.islice(batches, steps_per_epoch - state.step % steps_per_epoch):
-                cosine = (1 + math.cos(math.pi * min(1, share_done()))) / 2
-                warm_up = min(1, (state.step + 1) / _WARM_UP_STEPS)
-                self.step(batch, design.learning_rate * warm_up * cosine / 2**state.halvings)
+                self.step(batch, learning_rate(design, state, share_done()))
                 state.step += 1
                 if share_done() >= 1:
                     break

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main
+from genofill.training import run as training
 from genofill_core.data.calls import encode
 from tests.simulate import simulate, write_vcf
 
@@ -88,6 +89,7 @@ def test_hiding_down_to_an_array_scores_as_the_imputed_array_does(genofill, tmp_
     assert next(run for run in hidden["runs"] if run["method"] == "auto")["scores"][0] == pytest.approx(
         scored["runs"][0]["scores"][0]
     )
+    assert "cross-validate" in genofill("evaluate", "hide", truth, "--panel", "p", "--method", "ae", fails=True)
     assert "holds 70 of these samples" in genofill("evaluate", "hide", known, "--panel", "p", fails=True)
 
 
@@ -119,6 +121,22 @@ def test_cross_validation_never_shows_a_method_its_targets(genofill, tmp_path):
     accuracy = [float(line.split()[4]) for line in table.splitlines() if line.startswith("all")]
     assert len(accuracy) == 2
     assert max(accuracy) < 0.55
+
+
+def test_the_autoencoder_is_published_scda_with_fresh_masks_in_a_panel_of_its_own(genofill, tmp_path, monkeypatch):
+    designs, publish = [], training.publish_bundle
+
+    def note(panel, manifest, *rest):
+        designs.append((panel.path, *map(manifest.config["design"].get, ["published", "unphased", "fresh_masks"])))
+        return publish(panel, manifest, *rest)
+
+    monkeypatch.setattr(training, "publish_bundle", note)
+    file = write_vcf(tmp_path / "known.vcf", KNOWN)
+    words = "--method ae --method scda --folds 2 --set width=4 --set epochs=1 --set epoch_size=64 --json"
+    mse = overall(genofill("evaluate", "cross-validate", file, *words.split()), "mse")
+    assert mse["scda"] < mse["ae"]
+    assert [design[1:] for design in designs] == [(False, False, True), (True, True, True)] * 2
+    assert len({design[0] for design in designs}) == 4
 
 
 def test_the_table_of_mask_rate_against_missing_rate(genofill, tmp_path):

@@ -108,6 +108,12 @@ def test_published_scda_meets_the_same_masks_in_every_epoch():
         assert same != fresh
 
 
+def test_an_epoch_of_fixed_masks_holds_every_training_sample():
+    examples = examples_of(POPULATION, published=True, unphased=True, fresh_masks=False)
+    seen = np.concatenate([examples.batch(step).targets.argmax(axis=2)[:, :60] for step in range(5)])
+    assert sorted(seen.tolist()) == sorted(POPULATION.alt_counts.T[20:].tolist())
+
+
 def test_half_calls_and_haploid_calls_as_genotypes():
     calls = np.array([[0b0001, 0b1101, 0b1100, 0b1001, 0b1111]], np.uint8)  # 1|0, 1, 0, 1|. and no copy
     assert to_tracks(calls, True).ravel().tolist() == [1, 2, 0, UNKNOWN, UNKNOWN]

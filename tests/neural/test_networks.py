@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import softmax
+from scipy.special import ndtr, softmax
 
 from genofill_core.errors import InputError
 from genofill_core.neural import losses, scda, stici
 from genofill_core.neural.layers import keras
 from genofill_core.neural.network import BatchSize, build
-from genofill_core.neural.options import design, estimate_seconds
+from genofill_core.neural.options import Design, design, estimate_seconds
+from genofill_core.neural.trainer import TrainingState, learning_rate
 from tests.neural.forward import outputs
 from tests.neural.lab import TINY
 
@@ -46,6 +47,56 @@ def test_published_scda_is_six_convolutions_over_genotypes_and_scda_plus_adds_a_
     assert kernels == [(5, 4, 32), (5, 32, 64), (5, 64, 128), (5, 128, 64), (5, 64, 32), (5, 32, 3)]
     plus = build(scda.body, design("scda", {"linear_path": False}), 64, "float32")
     assert plus.get_layer("site_bias").vectors.shape == (64, 2)
+
+
+def test_published_scda_has_no_penalty_on_its_output_layer():
+    model = build(scda.body, design("scda", {"published": True}), 64, "float32")
+    hidden = [layer.kernel for layer in model.layers if hasattr(layer, "kernel") and layer.name != "output"]
+    assert_allclose(sum(model.losses), 1e-4 * sum(np.abs(kernel).sum() for kernel in hidden), rtol=1e-4)
+
+
+def attention_by_definition(model, name, queries, context, published):
+    def dense(x, part):
+        kernel, bias = model.get_layer(f"{name}_{part}").get_weights()
+        return x @ kernel + bias
+
+    def normal(x, part):
+        scale, shift = model.get_layer(f"{name}_{part}").get_weights()
+        epsilon = 1e-6 if published and name.endswith("self") else 1e-3
+        return (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + epsilon) * scale + shift
+
+    def gelu(x):
+        return x * ndtr(x)
+
+    if inputs_first := published and name.endswith("cross"):
+        queries, context = normal(queries, "query_norm"), normal(context, "context_norm")
+    weights = softmax(dense(queries, "query") @ dense(context, "key").T / np.sqrt(8), axis=1)
+    mixed = normal(queries + dense(weights @ dense(context, "value"), "merge"), "norm1")
+    fed = dense(gelu(dense(mixed, "feed1")), "feed2")
+    summed = mixed + (gelu(fed) if published else fed)
+    return summed if inputs_first else normal(summed, "norm2")
+
+
+@pytest.mark.parametrize("kind", ["self", "cross"])
+@pytest.mark.parametrize("stored_before", [False, True])
+def test_published_attention_is_the_authors_and_a_model_stored_before_it_keeps_its_own(kind, stored_before):
+    settings = design("stici", TINY | {"published": True, "heads": 1})
+    plan = Design.model_validate(settings.model_dump(exclude={"published_attention"} if stored_before else None))
+    inputs, rng = [keras.Input((5, 8)), keras.Input((7, 8))], np.random.default_rng(0)
+    model = keras.Model(inputs, stici._attention_block(*inputs, plan, "branch", kind))
+    model.set_weights([rng.normal(0, 0.5, weight.shape) for weight in model.weights])
+    values = [rng.normal(0, 0.1, (1, n, 8)).astype(np.float32) for n in (5, 7)]
+    expected = attention_by_definition(model, f"branch_{kind}", values[0][0], values[1][0], not stored_before)
+    assert_allclose(model(values)[0], expected, atol=1e-4)
+
+
+def test_only_the_improved_forms_warm_up_and_follow_a_cosine():
+    start, late = TrainingState(), TrainingState(step=100, halvings=1)
+    rates = [
+        [learning_rate(design(name, {"published": published}), *when) for when in [(start, 0), (late, 0.5)]]
+        for name, published in [("stici", False), ("stici", True), ("scda", True)]
+    ]
+    assert_allclose(rates, [[3e-4, 7.5e-4], [5e-4, 2.5e-4], [1e-3, 1e-3]])
 
 
 def random_inputs(model):

@@ -11,6 +11,8 @@ from genofill_core.errors import InputError
 from genofill_core.models.contract import Window, architecture
 from genofill_core.neural import scda
 from genofill_core.neural.layers import keras
+from genofill_core.neural.options import design
+from genofill_core.neural.trainer import Trainer
 from tests.neural.lab import ARRAY, BRIEF, SCATTERED, TINY, alt_dosage, gaps_in, impute, relative_error, train
 from tests.simulate import simulate
 
@@ -81,9 +83,16 @@ def test_an_unknown_format_is_refused(models):
 
 
 def test_published_stici_learns_which_sites_are_linked():
-    options = {"published": True, "rsq_loss": True, "optimizer": "lamb", "learning_rate": 0.03, "epoch_size": 1000}
+    options = {"published": True, "rsq_loss": True, "learning_rate": 0.01, "batch": 4, "epoch_size": 1000}
     (model,) = train(REFERENCE, "stici", TINY | options | {"epochs": 2}, rows=range(16))
     assert relative_error("stici", model, REFERENCE, TARGETS.calls, GAPS) < 0.8
+    assert model.config["calibration"] == {"prior": 1, "network": 1}
+
+
+@pytest.mark.parametrize(("published", "limit"), [(False, 1), (True, None)])
+def test_only_the_improved_forms_clip_their_gradients(published, limit):
+    trainer = Trainer(scda.body, design("scda", TINY | {"published": published}), 16, seed=0)
+    assert trainer.network.model.optimizer.global_clipnorm == limit
 
 
 @pytest.mark.parametrize("form", [{"published": True}, {"linear_path": False}])
