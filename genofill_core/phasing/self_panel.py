@@ -30,13 +30,13 @@ from genofill_core.mosaic.model import PackedWindow, Passes, impute_window
 from genofill_core.mosaic.network import Network
 from genofill_core.mosaic.words import WORD
 from genofill_core.phasing.averaging import Average
+from genofill_core.phasing.donor_tiers import Tier, donor_tiers
 from genofill_core.phasing.ordering import conform, observed_in_order
 from genofill_core.phasing.phaser import Phaser, TypedSites
 from genofill_core.phasing.pure_lines import find_pure_lines, homozygous_sites
 
 _STATES, _BURN_IN_ITERATIONS, _AVERAGED_ITERATIONS = 64, 7, 4
 _HIDDEN_SHARE = 0.1
-_FEWEST_DONORS, _MOST_CALLS, _NOTABLE_SHARE = 3, 0.8, 0.1
 _SEARCH_SITES, _EXAMPLES = 500_000, 200_000  # less than a panel gets, because a user is waiting
 
 
@@ -100,14 +100,14 @@ def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, NDArray[np.uint8]]:
             phaser.improve(_STATES)
         return phaser.best(), np.zeros((*calls.shape, 2), np.uint8)
 
-    (_, donors), *other_tiers = donor_tiers(KNOWN_COUNT[phaser.calls[:, : len(calls)]] > 0)
-    sites, passes, network = _burn_in_and_learn(sites, phaser, donors)
+    main, *other_tiers = donor_tiers(KNOWN_COUNT[phaser.calls[:, : len(calls)]] > 0)
+    sites, passes, network = _burn_in_and_learn(sites, phaser, main)
     results = []
     for _ in range(_AVERAGED_ITERATIONS):
         phaser.improve(_STATES)
-        dosages = impute_window(_cohort_window(sites, phaser, donors), passes, network)
-        for rows, others in other_tiers:
-            dosages[rows] = impute_window(_cohort_window(sites, phaser, others), passes, network)[rows]
+        dosages = impute_window(_cohort_window(sites, phaser, main), passes, network)
+        for tier in other_tiers:
+            dosages[tier.sites] = impute_window(_cohort_window(sites, phaser, tier), passes, network)[tier.sites]
         results.append((_ordered(phaser), dosages))
         _refill(phaser, dosages)
     average = Average(range(len(calls)), np.arange(len(calls), dtype=np.int32), _ordered(phaser))
@@ -116,34 +116,16 @@ def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, NDArray[np.uint8]]:
     return phaser.best(), average.result().reshape(len(calls), -1, 2)[:, np.argsort(phaser.order)]
 
 
-def donor_tiers(called: NDArray[np.bool_]) -> list[tuple[NDArray[np.bool_], NDArray[np.int32]]]:
-    """Given (samples, sites), return sets of sites with the samples to copy from there; the set with most gaps first.
-
-    Where only the densely typed samples have calls, the others would copy each other's guesses.
-    """
-    by_sample, by_site = called.sum(axis=1), called.sum(axis=0)
-    gaps, left, tiers = len(called) - by_site, np.ones(len(by_site), bool), []
-    fewest = np.sort(by_sample)[-_FEWEST_DONORS:][0]
-    while (dense := by_sample > (fewest := fewest / 2)).mean() < 1 - _NOTABLE_SHARE and fewest >= 1:
-        own = left & (called[dense].sum(axis=0) >= _MOST_CALLS * by_site)
-        if gaps[own].sum() > _NOTABLE_SHARE * gaps.sum():
-            tiers.append((own, np.flatnonzero(dense).astype(np.int32)))
-            left = left & ~own
-    tiers.append((left, np.arange(len(called), dtype=np.int32)))
-    return sorted((tier for tier in tiers if tier[0].any()), key=lambda tier: -gaps[tier[0]].sum())
-
-
-def _burn_in_and_learn(
-    sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]
-) -> tuple[TypedSites, Passes, Network]:
+def _burn_in_and_learn(sites: TypedSites, phaser: Phaser, tier: Tier) -> tuple[TypedSites, Passes, Network]:
     """Work with a few calls hidden, because nothing may have seen a call that we learn from, then give them back."""
     observed, n_sites = phaser.calls, phaser.n_sites
     hidden = (np.random.default_rng(0).random(observed.shape, np.float32) < _HIDDEN_SHARE) & IS_COMPLETE[observed]
+    hidden[:, :n_sites] &= ~tier.guessed
     phaser.restart(np.where(hidden, hide(observed), observed))
     for _ in range(_BURN_IN_ITERATIONS):
         phaser.improve(_STATES, fill=True)
     sites = replace(sites, frequency=_frequency(phaser.calls[:, :n_sites].T))
-    practice, practised = _cohort_window(sites, phaser, donors), observed_in_order(phaser.calls, phaser.estimate)
+    practice, practised = _cohort_window(sites, phaser, tier), observed_in_order(phaser.calls, phaser.estimate)
 
     phaser.observe(observed)
     phaser.improve(_STATES, fill=True)
@@ -169,7 +151,7 @@ def _ordered(phaser: Phaser) -> Calls:
     return np.ascontiguousarray(observed_in_order(phaser.calls, phaser.estimate)[:, : phaser.n_sites].T)
 
 
-def _cohort_window(sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32]) -> PackedWindow:
+def _cohort_window(sites: TypedSites, phaser: Phaser, tier: Tier) -> PackedWindow:
     """The cohort as targets, with its own estimate as the reference."""
     n_samples, n_sites = len(phaser.calls), phaser.n_sites
     samples = np.arange(n_samples, dtype=np.int32)
@@ -178,8 +160,10 @@ def _cohort_window(sites: TypedSites, phaser: Phaser, donors: NDArray[np.int32])
         missing=None,
         ploidy=np.where((PLOIDY[phaser.calls[:, :n_sites]] == 2).any(axis=1), 2, 1).astype(np.uint8),
         phased=True,
-        samples=donors,
+        samples=tier.donors,
     )
     variants = pl.DataFrame({"cm": sites.cm, "frequency": sites.frequency})
-    window = Window(core=range(n_sites), rows=np.arange(n_sites, dtype=np.int32), calls=_ordered(phaser))
+    calls = _ordered(phaser)
+    calls[tier.guessed] = hide(calls[tier.guessed])
+    window = Window(core=range(n_sites), rows=np.arange(n_sites, dtype=np.int32), calls=calls)
     return PackedWindow(Reference(chromosome="", variants=variants, haplotypes=panel), window, samples)
