@@ -27,7 +27,7 @@ from genofill_core.evaluation.matching import observed_in
 from genofill_core.evaluation.scores import scores_of
 from genofill_core.evaluation.sums import ScoreSums
 from genofill_core.evaluation.truth import Estimate, Truth
-from genofill_core.genome import chromosomes
+from genofill_core.genome.species import Genome
 from genofill_core.harmonise import harmonise
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
 from genofill_core.models.registry import AUTOENCODER, AUTOENCODER_FORM, DEFAULT_ARCHITECTURE, WANT_GPU
@@ -145,7 +145,9 @@ class _Experiment:
 
         genotypes = read(files, scratch, trial)
         names = [one.name for one in genotypes.chromosomes]
-        wanted = [chromosomes.find(name, names) for name in trial.chromosomes] or [*names]
+        wanted = [Genome.of(None, None, names, trial.chromosomes).find(name, names) for name in trial.chromosomes] or [
+            *names
+        ]
         if None in wanted:
             absent = trial.chromosomes[wanted.index(None)]
             raise InputError(f"The genotypes have no chromosome {absent}. They have {', '.join(names[:30])}.")

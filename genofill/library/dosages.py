@@ -11,13 +11,13 @@ import cyvcf2
 import numpy as np
 import pgenlib
 import polars as pl
-from genofill_core.readers.htslib import open_records
 from numpy.typing import NDArray
 
 from genofill.quality import Quality
 from genofill_core.errors import InputError
-from genofill_core.genome import chromosomes
 from genofill_core.genome.regions import Region, parse_region
+from genofill_core.genome.species import Genome
+from genofill_core.readers.htslib import open_records
 
 _SITE_SCHEMA = pl.Schema({"chromosome": str, "position": int, "id": str, "ref": str, "alt": str, "r2": pl.Float32})
 _NOT_CALLED, _NO_SUCH_COPY = -1, -2  # cyvcf2's allele numbers
@@ -48,7 +48,7 @@ def read_dosages(paths: Sequence[Path], quality: Quality, text: str | None) -> D
 def _region_in(quality: Quality, text: str) -> Region:
     """With the chromosome as the result spells it."""
     region, names, panel = parse_region(text), quality.summary.chromosomes, quality.provenance.panel
-    name = chromosomes.find(region.chromosome, names, chromosomes.is_human(panel.species, panel.build, names))
+    name = Genome.of(panel.species, panel.build, names, [region.chromosome]).find(region.chromosome, names)
     if name is None:
         raise InputError(f"The result has no chromosome {region.chromosome}. It has {', '.join(names[:30])}.")
     return region._replace(chromosome=name)

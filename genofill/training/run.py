@@ -21,8 +21,8 @@ from genofill.training.scoring import Scorer
 from genofill.training.spec import Suggestion, TrainJob, TrainOptions, TrainResult
 from genofill_core.data.reference import Reference
 from genofill_core.errors import InputError
-from genofill_core.genome import chromosomes
 from genofill_core.genome.regions import Region, parse_region
+from genofill_core.genome.species import Genome
 from genofill_core.models.bins import MissingRateBin
 from genofill_core.models.contract import Trained, TrainingTask, architecture
 from genofill_core.models.registry import ARCHITECTURES, DEFAULT_ARCHITECTURE, WANT_GPU, titles
@@ -117,8 +117,8 @@ def _architectures(options: TrainOptions) -> list[str]:
 def _wanted_rows(panel: Panel, names: list[str], region: Region | None) -> dict[str, range]:
     if region is None:
         return {name: range(panel.chromosomes[name].n_rows) for name in names}
-    human = chromosomes.is_human(panel.manifest.species, panel.manifest.build, panel.chromosomes)
-    if (name := chromosomes.find(region.chromosome, panel.chromosomes, human)) is None:
+    genome = Genome.of(panel.manifest.species, panel.manifest.build, panel.chromosomes, [region.chromosome])
+    if (name := genome.find(region.chromosome, panel.chromosomes)) is None:
         listed = ", ".join(list(panel.chromosomes)[:30])
         raise InputError(f"Panel {panel.name} has no chromosome {region.chromosome}. It has {listed}.")
     positions = panel.reference(name).variants["position"].to_numpy()

@@ -1,44 +1,65 @@
 """Finding a truth's genotypes in another file: a result from any tool, or the upload that it was made from."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, Self
 from zipfile import is_zipfile
 
 import cyvcf2
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from genofill_core.data.calls import ALT_COUNT, IS_COMPLETE, NO_CALL, PLOIDY
 from genofill_core.data.genotypes import Chromosome, Genotypes
+from genofill_core.data.identity import identity
 from genofill_core.data.recode import REF_ALT_SWAPPED
 from genofill_core.errors import InputError
 from genofill_core.evaluation.truth import CERTAIN_CHANCES, Estimate, Truth
-from genofill_core.genome import chromosomes
+from genofill_core.genome.species import Genome
 
 _ROWS_AT_ONCE = 4096
 
 
-class RowFinder:
-    """Matches on position and alleles, either way round, and for symbolic alleles on END too."""
+class _Variant(NamedTuple):
+    position: int
+    ref: str  # this and the rest are those of `identity`
+    alt: str
+    end: int | None
+    svlen: int | None
+    id: str | None
 
-    def __init__(self, truth: Truth) -> None:
-        sites = truth.variants.select("position", "ref", "alt", "end").iter_rows()
-        self._rows = {_key(*site): row for row, site in enumerate(sites)}
-
-    def find(self, position: int, ref: str, alt: str, end: int | None) -> tuple[int, bool]:
-        """Return the truth's row, or -1, and whether the alleles are swapped. Swapping an indel makes another one."""
-        if (row := self._rows.get(_key(position, ref, alt, end))) is not None or len(ref) != len(alt):
-            return -1 if row is None else row, False
-        return self._rows.get(_key(position, alt, ref, end), -1), True
-
-    def find_all(self, other: Chromosome) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-        found = [self.find(*site) for site in other.variants.select("position", "ref", "alt", "end").iter_rows()]
-        return np.array([row for row, _ in found], np.intp), np.array([swapped for _, swapped in found], bool)
+    def may_be(self, other: Self) -> bool:
+        """Tools drop END and SVLEN, and rename symbolic alleles. Alleles such as HLA's P and A have only their ID."""
+        pairs = (self.end, other.end), (self.svlen, other.svlen), (None if "<" in self.alt else self.id, other.id)
+        return all(ours is None or theirs is None or ours == theirs for ours, theirs in pairs)
 
 
-def _key(position: int, ref: str, alt: str, end: int | None) -> tuple[Any, ...]:
-    return position, ref.upper(), alt.upper(), end if alt.startswith("<") else None
+def _variants(table: pl.DataFrame) -> list[_Variant]:
+    details = identity(table.with_columns(pl.col("ref", "alt").str.to_uppercase()))
+    return list(map(_Variant._make, table[["position"]].hstack(details).iter_rows()))
+
+
+def find_rows(truth: Truth, variants: pl.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Return each variant's row in the truth, or -1, and whether its alleles are swapped."""
+    rows = {variant: row for row, variant in enumerate(_variants(truth.variants))}
+    asked, alike = _variants(variants), defaultdict(list)
+    for variant in rows:
+        alike[variant[:3]].append(variant)
+    counts = Counter(variant[:3] for variant in asked)
+
+    def find(variant: _Variant, is_alone: bool) -> int:
+        known = alike.get(variant[:3], [])
+        return rows.get(known[0] if is_alone and len(known) == 1 and variant.may_be(known[0]) else variant, -1)
+
+    found, swapped = np.empty(len(asked), np.intp), np.zeros(len(asked), bool)
+    for index, one in enumerate(asked):
+        found[index] = find(one, is_alone := counts[one[:3]] == 1)
+        if found[index] < 0 and len(one.ref) == len(one.alt):  # swapping an indel makes another one
+            found[index], swapped[index] = find(one._replace(ref=one.alt, alt=one.ref), is_alone), True
+    return found, swapped
 
 
 def columns_of(samples: Sequence[str], other: Genotypes, name: str) -> NDArray[np.intp]:
@@ -50,7 +71,9 @@ def columns_of(samples: Sequence[str], other: Genotypes, name: str) -> NDArray[n
 
 def _chromosome(truth: Truth, other: Genotypes) -> Chromosome | None:
     by_name = {one.name: one for one in other.chromosomes}
-    name = chromosomes.find(truth.chromosome, by_name, chromosomes.is_human(None, None, by_name))
+    name = Genome.of(None, None, [truth.chromosome], by_name).find(truth.chromosome, by_name) or Genome.of(
+        None, None, by_name, [truth.chromosome]
+    ).find(truth.chromosome, by_name)  # either file may be the one that has PLINK's numbers
     return None if name is None else by_name[name]
 
 
@@ -63,7 +86,7 @@ def observed_in(upload: Genotypes, truth: Truth, columns: NDArray[np.intp]) -> N
     observed = np.zeros((len(truth.variants), len(columns)), bool)
     if (other := _chromosome(truth, upload)) is None:
         return observed
-    rows, positions = RowFinder(truth).find_all(other)[0], truth.variants["position"].to_numpy()
+    rows, positions = find_rows(truth, other.variants)[0], truth.variants["position"].to_numpy()
     theirs = other.variants["position"].to_numpy()
     starts = np.where(rows < 0, np.searchsorted(positions, theirs), rows)
     stops = np.where(rows < 0, np.searchsorted(positions, theirs, "right"), rows + 1)
@@ -77,7 +100,7 @@ def estimates_in(
     path: Path, result: Genotypes, truths: Sequence[Truth], columns: NDArray[np.intp], scratch: Path
 ) -> list[Estimate]:
     """`result` was read from `path`. Dosages are DS and GP where the file has them, and else those of its calls."""
-    estimates, finders = {}, {}
+    estimates, matched = {}, {}
     for number, truth in enumerate(truths):
         shape = (len(truth.variants), len(columns))
         dosage = np.memmap(scratch / f"{number}.dosage", np.float32, "w+", shape=shape)
@@ -85,8 +108,8 @@ def estimates_in(
         estimate = estimates[truth.chromosome] = Estimate(np.full(shape, NO_CALL, np.uint8), dosage, chances)
         if (other := _chromosome(truth, result)) is None:
             continue
-        finders[other.name] = (finder := RowFinder(truth), estimate)
-        rows, swapped = finder.find_all(other)
+        matched[other.name] = truth, estimate
+        rows, swapped = find_rows(truth, other.variants)
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
             calls, found = other.calls(part.start, part.stop)[:, columns], rows[part] >= 0
@@ -96,15 +119,34 @@ def estimates_in(
     if set(result.formats) <= {"VCF", "BCF"}:
         if is_zipfile(path):
             raise InputError(f"{path.name} is a zip, and its dosages can't be read there. Unzip it first.")
-        _read_dosages(path, finders, columns)
+        _read_dosages(path, matched, columns)
     return list(estimates.values())
 
 
-def _read_dosages(path: Path, finders: dict[str, tuple[RowFinder, Estimate]], columns: NDArray[np.intp]) -> None:
+def _listed_variants(path: Path) -> dict[str, pl.DataFrame]:
+    """Return each chromosome's ALTs, in the order of the file."""
+    lines = defaultdict(list)
+    for record in cyvcf2.VCF(str(path.resolve()), samples=[]):
+        lengths = str(record.INFO.get("SVLEN")).strip("()").split(",")
+        for alt, length in zip(record.ALT, cycle(lengths)):
+            lines[record.CHROM].append(
+                (record.POS, record.REF, alt, str(record.INFO.get("END")), length.strip(), record.ID)
+            )
+    numbers = pl.col("end", "svlen").cast(pl.Int64, strict=False)
+    return {
+        name: pl.DataFrame(own, _Variant._fields, orient="row", infer_schema_length=None).with_columns(numbers)
+        for name, own in lines.items()
+    }
+
+
+def _read_dosages(path: Path, matched: dict[str, tuple[Truth, Estimate]], columns: NDArray[np.intp]) -> None:
+    listed = _listed_variants(path)
+    found = {name: zip(*find_rows(matched[name][0], listed[name]), strict=True) for name in matched.keys() & listed}
     for record in cyvcf2.VCF(str(path.resolve())):
-        if record.CHROM not in finders or not {"DS", "GP"} & set(record.FORMAT):
+        places = list(islice(found.get(record.CHROM, ()), len(record.ALT)))
+        if not places or not {"DS", "GP"} & set(record.FORMAT):
             continue
-        finder, estimate = finders[record.CHROM]
+        _, estimate = matched[record.CHROM]
         assert estimate.chances is not None
         chances = np.full((len(columns), 3), np.nan, np.float32)
         if "GP" in record.FORMAT and len(record.ALT) == 1:
@@ -112,8 +154,7 @@ def _read_dosages(path: Path, finders: dict[str, tuple[RowFinder, Estimate]], co
             chances[:, : given.shape[1]] = given
             chances[:, 2] = np.where(np.isnan(chances[:, 2]), 0 * chances[:, 1], chances[:, 2])
         dosages = record.format("DS")[columns].T if "DS" in record.FORMAT else [chances @ [0, 1, 2]]
-        for alt, dosage in zip(record.ALT, dosages, strict=False):
-            row, swapped = finder.find(record.POS, record.REF, alt, record.INFO.get("END"))
+        for (row, swapped), dosage in zip(places, dosages, strict=False):
             if row < 0:
                 continue
             if swapped:

@@ -14,6 +14,7 @@ from tests.simulate import simulate, write_vcf
 KNOWN, TARGETS = simulate(100, 96, seed=6).split(30)
 HEADER = """##fileformat=VCFv4.2
 ##contig=<ID={name}>
+##INFO=<ID=SVLEN,Number=A,Type=Integer,Description="">
 ##FORMAT=<ID=GT,Number=1,Type=String,Description="">
 ##FORMAT=<ID=DS,Number=A,Type=Float,Description="">
 ##FORMAT=<ID=GP,Number=G,Type=Float,Description="">
@@ -54,6 +55,37 @@ def test_scoring_another_tools_result(genofill, tmp_path):
     assert (scores["hidden"], scores["unanswered"], scores["accuracy"]) == (7, 2, 4 / 7)
     assert scores["mse"] == pytest.approx(np.mean(np.square([0.5, 0.2, 0.1, 0.1, 0.2, 0, 0.6])))
     assert scores["info"] == pytest.approx(1 - (0.16 + 0.09) / (4 * 0.225 * 0.775))
+
+
+def insertion(length, name="."):
+    return f"{name} A <INS> . . {f'SVLEN={length}' if length else '.'}"
+
+
+@pytest.mark.parametrize(
+    ("known", "given", "mse"),
+    [
+        ([insertion(300), insertion(6000)], [insertion(6000), insertion(300)], (1.5**2 + 1.9**2) / 2),
+        (["one A P . . .", "two A P . . ."], ["one A P . . .", "two P A . . ."], (0.1**2 + 1.5**2) / 2),
+        ([insertion(300, "ours")], [insertion(None, "theirs")], 0.1**2),
+        ([insertion(300)], [insertion(6000)], None),
+        ([insertion(300)], [insertion(None, "one"), insertion(None, "two")], None),
+        (["one A P . . ."], ["two A P . . ."], None),
+    ],
+    ids=["by length", "by ID", "renamed", "another length", "either of two", "another ID"],
+)
+def test_variants_that_share_their_position_and_alleles_are_told_apart(genofill, tmp_path, known, given, mse):
+    def write(name, chromosome, variants, calls):
+        lines = ["1 . A C . . . GT 0|1", *(f"5 {one} {call}" for one, call in zip(variants, calls, strict=False))]
+        path = small_vcf(tmp_path / name, [], "a", chromosome)
+        path.write_text(path.read_text() + "".join(f"{chromosome} {line}\n" for line in lines).replace(" ", "\t"))
+        return path
+
+    truth, upload = write("t.vcf", "X", known, ["GT 0|0", "GT 1|1"]), write("u.vcf", "23", [], [])
+    result = write("r.vcf", "chrX", given, ["GT:DS 0|0:0.1", "GT:DS 1|1:1.5"])
+    scores = genofill("evaluate", "score", result, "--truth", truth, "--upload", upload, "--json")["runs"][0]["scores"][
+        0
+    ]
+    assert (scores["unanswered"], scores["mse"]) == pytest.approx((int(not mse), mse))
 
 
 def test_files_that_cannot_be_scored_are_refused(genofill, tmp_path):

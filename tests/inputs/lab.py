@@ -15,7 +15,7 @@ from genofill.spec import ImputeJob, ImputeOptions, InputFile
 from genofill.training import train
 from genofill.training.spec import TrainJob, TrainOptions
 from genofill_core.data.calls import ABSENT, encode
-from genofill_core.genome.chromosomes import key
+from genofill_core.genome.species import Genome
 from tests.inputs.formats import edited
 from tests.simulate import PLAIN_PAIRS, Population, simulate, write_vcf
 
@@ -97,7 +97,7 @@ class Result:
         for fields in (line.split("\t") for line in self.lines if not line.startswith("#")):
             info = dict(item.partition("=")[::2] for item in fields[7].split(";"))
             site = (
-                key(fields[0], True),
+                Genome.of("human", None, []).key(fields[0]),
                 int(fields[1]),
                 fields[3],
                 fields[4],
@@ -138,7 +138,7 @@ class Result:
 
 def sites_of(population):
     rows = population.variants.select("position", "ref", "alt", "end").rows()
-    return [(key(population.chromosome, True), *row) for row in rows]
+    return [(Genome.of("human", None, []).key(population.chromosome), *row) for row in rows]
 
 
 def positions_of(population, sites=slice(None)):

@@ -9,7 +9,7 @@ from genofill.training.build import ensure_panel, split_samples
 from genofill_core.data.calls import ABSENT, ALT_COUNT, IS_COMPLETE, encode
 from genofill_core.errors import InputError
 from genofill_core.progress import ignore
-from tests.panels.helpers import build_panel, job_for
+from tests.panels.helpers import add_bundle, build_panel, job_for
 from tests.simulate import simulate, write_vcf
 
 
@@ -131,13 +131,20 @@ def one_changed_call(population):
     ],
 )
 def test_another_reference_is_refused(panel, tmp_path, change, message):
+    add_bundle(panel, "mosaic", range(400), (0, 0.5), 0.1)
     before = (panel.path / "panel.json").read_bytes()
     with pytest.raises(InputError, match=message):
         build_panel(tmp_path, change(simulate(120, 400)))
     assert (panel.path / "panel.json").read_bytes() == before
 
 
+def test_a_panel_with_no_model_gives_way_to_another_reference(panel, tmp_path):
+    other = simulate(30, 50, seed=1)
+    assert (stored_calls(build_panel(tmp_path, other)) == other.calls).all()
+
+
 def test_another_map_or_build_is_refused(panel, tmp_path):
+    add_bundle(panel, "mosaic", range(400), (0, 0.5), 0.1)
     population = simulate(120, 400)
     (tmp_path / "map").write_text("0 1 0\n2000000 1 6\n")
     with pytest.raises(InputError, match="no genetic map"):
