@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import cyvcf2
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from genofill_core.data.genotypes import NO_ALT
 from genofill_core.errors import InputError
 from genofill_core.progress import Progress, Report
 from genofill_core.readers import limits
+from genofill_core.readers.htslib import open_records
 from genofill_core.readers.parsed_file import BLOCK_CALLS, RECORD_SCHEMA, ParsedFile
 from genofill_core.readers.sources import COPY_AGAIN, Source
 from genofill_core.readers.vcf_records import VcfRecords
@@ -24,7 +24,6 @@ from genofill_core.readers.vcf_samples import NO_SUCH_COPY, call_of
 
 MAGIC = b"BCF\x02"
 _MOST_RECORDS = 1 << 14
-_LOG_OFF = 0
 
 
 def read_bcf(source: Source, scratch: Path, report: Report, keep_weak_calls: bool = False) -> ParsedFile:
@@ -119,11 +118,10 @@ def _header(source: Source) -> str:
 
 
 def _records(source: Source) -> Iterator[Any]:
-    cyvcf2.cyvcf2.set_htslib_log_level(_LOG_OFF)  # our own messages say more
     count = 0
     try:
-        with source.path.open("rb") as file:  # htslib finds URLs and options in file names
-            for record in cyvcf2.VCF(file.fileno()):
+        with open_records(source.path) as records:
+            for record in records:
                 count += 1
                 yield record
     except Exception as error:  # cyvcf2 raises nothing narrower

@@ -38,7 +38,7 @@ class FileSets:
             yield partial(read_ped, source, require(source, files[Kind.MAP], ".map"), scratch, report)
         for source in files[Kind.TPED]:
             listed = require(source, files[Kind.PLINK_SAMPLES], ".tfam", borrows=True)
-            yield partial(read_tped, source, Samples(*plink.read_samples(listed)), scratch, report)
+            yield partial(read_tped, source, plink.read_samples(listed), scratch, report)
         for source in files[Kind.OXFORD] + files[Kind.BARE_HAPS]:
             samples = read_oxford_samples(require(source, files[Kind.OXFORD_SAMPLES], ".sample", borrows=True))
             legend = require(source, files[Kind.LEGEND], ".legend") if source in files[Kind.BARE_HAPS] else None
@@ -49,7 +49,7 @@ class FileSets:
     def sheets(self) -> list[tuple[str, dict[str, Sex]]]:
         """Lists of samples that belong to no set still give their sex."""
         unused = self._companions.unused
-        return [(one.name, plink.read_samples(one)[1]) for one in unused(self._files[Kind.PLINK_SAMPLES])] + [
+        return [(one.name, plink.read_samples(one).declared_sex) for one in unused(self._files[Kind.PLINK_SAMPLES])] + [
             (one.name, read_oxford_samples(one).declared_sex) for one in unused(self._files[Kind.OXFORD_SAMPLES])
         ]
 

@@ -9,7 +9,7 @@ from genofill_core.data.calls import Calls
 from genofill_core.errors import InputError
 from genofill_core.readers import limits
 from genofill_core.readers.allele_order import with_valid_ref
-from genofill_core.readers.parsed_file import NOT_STRUCTURAL, UNPLACED, ParsedFile, shown, with_positions
+from genofill_core.readers.parsed_file import UNPLACED, ParsedFile, shown, with_positions
 
 # The chromosome if it has a column, the label (a SNP's ID or a chromosome), the ID, the position, the first allele,
 # the others with commas between them, and the line.
@@ -57,7 +57,6 @@ class Sites:
                 *(_from_id(records, column) for column in ("label", "id")),
             ).str.replace(r"^0([XY])$", "$1"),  # as QCTOOL pads them
             id=pl.coalesce("id", pl.lit(None) if are_chromosomes else "label"),
-            **NOT_STRUCTURAL,
         )
         if records["chromosome"].has_nulls():
             records = records.with_columns(pl.col("chromosome").fill_null(self._chromosome_of_the_rest(records)))

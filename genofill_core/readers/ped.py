@@ -13,7 +13,7 @@ from genofill_core.errors import InputError
 from genofill_core.progress import Progress, Report
 from genofill_core.readers import limits
 from genofill_core.readers.allele_order import with_valid_ref
-from genofill_core.readers.parsed_file import BLOCK_CALLS, NOT_STRUCTURAL, ParsedFile, with_positions
+from genofill_core.readers.parsed_file import BLOCK_CALLS, ParsedFile, with_positions
 from genofill_core.readers.ped_alleles import Alleles, Symbols
 from genofill_core.readers.ped_samples import leading_columns
 from genofill_core.readers.pedigree import FAM_COLUMNS, Samples
@@ -110,7 +110,7 @@ def _markers(rows: list[tuple[str, str, str, int]], name: str) -> pl.DataFrame:
     table = pl.DataFrame(dict(zip(_MARKER_SCHEMA, zip(*rows, strict=True), strict=True)), _MARKER_SCHEMA)
     left_out = pl.col("position").str.replace(r"^-\d+$", "0")  # PLINK's way to leave a marker out
     chromosome = pl.col("chromosome").str.replace(r"^(\d+)\.0$", "$1")  # pandas writes 1 as 1.0 beside a gap
-    return with_positions(table.with_columns(left_out, chromosome, **NOT_STRUCTURAL), name)
+    return with_positions(table.with_columns(left_out, chromosome), name)
 
 
 def _layout(number: int, line: str, n_markers: int, name: str, map_name: str) -> tuple[int, bool]:

@@ -49,6 +49,8 @@ def _read_header(stream: BinaryIO, name: str) -> tuple[str, int]:
     """Return the lines that matter, and the number of all."""
     size, kept = 0, list[str]()
     for number, raw in enumerate(iter(lambda: stream.readline(limits.LINE.most + 1), b""), 1):
+        if b"\r#" in raw:
+            raise InputError(f"{name} ends its lines as old Macs did, with CR alone. Mend it with `tr '\\r' '\\n'`.")
         size += len(raw)
         limits.LINE.check(len(raw), name)
         limits.UNPACKED.check(size, name)

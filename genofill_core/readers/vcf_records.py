@@ -106,7 +106,7 @@ def _cause(fault: Fault, sample: str, tags: list[str], values: list[str], alts: 
 
 
 def _samples_of(line: str, name: str) -> list[str]:
-    headings = line.rstrip("\t").split("\t")
+    headings = line.rstrip("\t ").split("\t")
     if [heading.upper() for heading in headings[:9]] not in (HEADINGS, HEADINGS[:8]):
         raise InputError(
             f"{name}: the header line {shown(line)} should hold {', '.join(HEADINGS)} and the samples, with tabs "

@@ -58,6 +58,7 @@ SAVED = {
     "no last newline": lambda text: text[:-1],
     "blank lines": lambda text: text.replace(b"\n2\t", b"\n\n2\t") + b"\t\t\n",
     "a Latin-1 header": lambda text: text.replace(b'"End"', b'"Ende f\xfcr"'),
+    "trailing spaces": lambda text: text.replace(b"\n", b" \n"),
     "small letters": lambda text: text.replace(b"\tA\t", b"\ta\t").replace(b"\tG\t", b"\tg\t"),
     "more fields": with_more_fields,
     **{f"4.{minor}": lambda text, minor=minor: text.replace(b"v4.2", b"v4.%d" % minor) for minor in (0, 1, 3)},

@@ -11,7 +11,8 @@ from click.testing import CliRunner
 
 from app.cli import main
 from genofill_core.errors import InputError
-from tests.inputs import formats
+from jobs_store import audit, panel_access
+from tests.inputs import file_sets, formats
 from tests.inputs.lab import Result
 from tests.inputs.test_alleles import joined_text
 from tests.inputs.test_checks import lifted
@@ -58,6 +59,8 @@ GOOD = {
     "a flag in FORMAT": lambda lab, folder: saved(folder, SAVED["more fields"](vcf_text(few(lab)).encode())),
     "joined sites": lambda lab, folder: saved(folder, joined_text(lab.truth["3"].take(slice(60)))),
     "panel members": lambda lab, folder: formats.gzipped(folder, lab.reference["1"].take(samples=slice(3)).unphased()),
+    "PLINK text": lambda lab, folder: file_sets.ped(folder, few(lab)),
+    "BGEN": lambda lab, folder: file_sets.bgen(folder, few(lab), has_names=False),
     "23andMe": lambda lab, folder: formats.twenty_three_and_me(folder, few(lab)),
     "AncestryDNA": lambda lab, folder: formats.ancestry(folder, few(lab))[:1],
     "HapMap": lambda lab, folder: formats.hapmap(folder, few(lab)),
@@ -78,6 +81,8 @@ FILES = ("imputed.vcf.gz", "excluded.tsv", "quality.json")
 @pytest.fixture(scope="module")
 def over_http(lab, server):
     installed = shutil.copytree(lab.panels_dir / "people", server.store.files.panels / "people")
+    with server.store.write() as db:
+        panel_access.share(server.store, db, audit.SERVER, "people", None)
 
     def impute(paths, out):
         job = server.job(server.submit(*paths, user="inputs", panel="people", output_format="vcf"), wait=120)

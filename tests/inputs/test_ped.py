@@ -49,6 +49,11 @@ def test_coded_alleles_are_matched_to_the_panel(lab, array, tmp_path, codes):
     assert result.error(array) < 0.01
 
 
+def test_1234_are_bases(tmp_path):
+    genotypes = read(*saved(tmp_path, ped=ped_of("1 3 2 4", "1 1 4 4"), map=MAP))
+    assert list(spelled(genotypes).values()) == ["A/G A/A", "C/T T/T"]
+
+
 def test_0_beside_1_and_2_is_not_guessed_at(tmp_path):
     assert "0 may be an allele" in refusal(*saved(tmp_path, ped=ped_of("0 1 1 1", "2 2 0 0"), map=MAP))
 

@@ -9,23 +9,14 @@ import numpy as np
 import pytest
 
 from genofill_core.errors import InputError
-from genofill_core.readers import limits, read_genotypes
-from tests.inputs import formats
+from genofill_core.readers import limits
+from tests.inputs import file_sets, formats
+from tests.inputs.reading import read, refusal
 from tests.simulate import simulate, vcf_text
 
 SMALL = simulate(4, 6)
 TEXT = re.sub("##INFO=<ID=(?!END|SVTYPE).*\n", "", vcf_text(SMALL))  # the messages count its lines
 HEADER = TEXT[: TEXT.index("\n1\t") + 1]  # six lines
-
-
-def read(*paths):
-    return read_genotypes([(path, path.name) for path in paths], paths[0].parent / "scratch")
-
-
-def refusal(*paths):
-    with pytest.raises(InputError) as caught:
-        read(*paths)
-    return str(caught.value)
 
 
 def record(calls, alt="C", layout="GT", position="5"):
@@ -57,6 +48,7 @@ BAD = {
     "no REF": (record("0|0 0|1 1|1 0|0").replace("\tA\t", "\t\t"), "line 7: CHROM, REF or ALT is empty"),
     "two files in one": (TEXT + TEXT, "line 13: a second header"),
     "spaces for tabs": (TEXT.replace("\t", " "), "with tabs between them"),
+    "old Mac line ends": (TEXT.replace("\n", "\r"), "with CR alone"),
     "an htsget ticket": ('{"htsget": {"format": "VCF", "urls": []}}', "is not VCF"),
     "binary": ("\x89PNG\0\0", "not in a format that we read"),
 }
@@ -101,7 +93,11 @@ def test_a_cut_anywhere_is_noticed(tmp_path, write):
 
 
 @pytest.mark.parametrize(
-    "write", [formats.vcf, plain_bcf, formats.plink2, formats.hapmap, formats.table, formats.ancestry]
+    "write",
+    [
+        *(formats.vcf, plain_bcf, formats.plink2, formats.hapmap, formats.table, formats.ancestry),
+        *(file_sets.ped, file_sets.gen, file_sets.haps, file_sets.bgen),
+    ],
 )
 def test_damaged_bytes_never_give_a_traceback(tmp_path, write):
     path, *others = write(tmp_path, simulate(2, 8).with_gaps(0.1))
@@ -152,7 +148,7 @@ def test_a_zip_that_declares_too_much_is_not_unpacked(tmp_path, size, limit):
         archive.writestr("a.vcf", TEXT)
         archive.getinfo("a.vcf").file_size = size
     assert f"limit of {limit}" in refusal(tmp_path / "big.zip")
-    assert not list((tmp_path / "scratch").iterdir())
+    assert not list(tmp_path.glob("*/*"))
 
 
 @pytest.mark.parametrize(
@@ -163,7 +159,7 @@ def test_an_endless_line_is_refused(tmp_path, start):
     assert "limit of 64 MiB in one line" in refusal(tmp_path / "long.gz")
 
 
-@pytest.mark.parametrize("write", [formats.gzipped, formats.table])
+@pytest.mark.parametrize("write", [formats.gzipped, formats.table, file_sets.ped, file_sets.gen])
 @pytest.mark.parametrize(
     ("name", "most"), [("SAMPLES", 3), ("SITES", 5), ("UNPACKED", 100), ("SIZE", 100), ("FILES", 0)]
 )
