@@ -52,16 +52,16 @@ services:
     <<: *worker
     profiles: [gpu]
     build: { context: ., target: gpu }
-    command: [genofill, worker, --queue, gpu]
+    command: [genofill, worker, --queue, gpu, --gpu, "0"] # for a second card, copy this service with --gpu 1
     deploy:
       resources:
         reservations:
-          devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
+          devices: [{ driver: nvidia, count: all, capabilities: [gpu] }]
 
   redis:
     image: redis:7-alpine
     user: redis
-    # Nothing is saved: a message only wakes a worker.
+    # Nothing is saved: lost messages are sent again from the database.
     command: [redis-server, --bind, 0.0.0.0, --port, "6379", --save, "", --requirepass, "${REDIS_PASSWORD:?set it in .env}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}

@@ -43,6 +43,7 @@ def test_its_commands_run_a_job_and_pass_their_health_checks(services, case, tmp
     local = json.loads(re.sub(r"\b(5432|6379|8000)\b", lambda match: ports[match[1]], text))
     programs = [Path(GENOFILL).parent, Path(backends.postgres_program("initdb")).parent, os.environ["PATH"]]
     image = environment_with({"data_dir": tmp_path / "data", "min_free_gb": 0})
+    image["CUDA_VISIBLE_DEVICES"] = ""
     image["PATH"] = os.pathsep.join(map(str, programs))
 
     def run(name, *command):
@@ -66,7 +67,12 @@ def test_its_commands_run_a_job_and_pass_their_health_checks(services, case, tmp
         started = {}
         for name in ("redis", "api", "worker", "gpu-worker"):
             environment = image | local[name]["environment"]
-            process = Process(local[name]["command"], server.log_path, env=environment, cwd=tmp_path)
+            command = local[name]["command"]
+            if "--gpu" in command:  # no card is here, which such a worker must say
+                refused = run(name, *command)
+                assert (refused.returncode, "no usable GPU" in refused.stderr) == (1, True)
+                command = [*command[: command.index("--gpu")], "--cpu"]
+            process = Process(command, server.log_path, env=environment, cwd=tmp_path)
             started[name] = stack.enter_context(closing(process))
         server.port = ports["8000"]
         server.admin_token = run("api", "genofill", "token", "create", "boss", "--admin").stdout.strip()

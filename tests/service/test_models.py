@@ -47,7 +47,7 @@ def test_regions_and_missing_rates_get_different_models(site):
 
 def test_keras_work_goes_through_the_gpu_queue(site):
     [cpu_worker] = [worker["name"] for worker in site.workers()]
-    process = site.start_worker("--queue", "gpu")
+    process = site.start_worker("--queue", "gpu", "--cpu")
     [gpu_worker] = [worker["name"] for worker in site.workers() if worker["queues"] == ["gpu"]]
     keras, mosaic = run(site, architecture="scda"), run(site, architecture="mosaic")
     site.wait(keras), site.wait(mosaic)
