@@ -12,9 +12,8 @@ from typing import Any
 
 import pydantic_core
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Select, create_engine, event, func, inspect, make_url, select, text
+from sqlalchemy import URL, Connection, Select, create_engine, event, exc, func, inspect, make_url, select, text
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
 from genofill_core.errors import InputError
 from jobs_store.settings import Settings
@@ -50,7 +49,10 @@ class Database:
             event.listen(self.engine, "connect", _set_up_sqlite)
 
     def read(self) -> Connection:
-        return self.engine.connect()
+        try:
+            return self.engine.connect()
+        except exc.TimeoutError as error:  # every connection of the pool waits for the database
+            raise exc.OperationalError(None, None, error) from None
 
     @contextmanager
     def write(self, *, lock: str | None = "accounts", durable: bool = True) -> Iterator[Connection]:
@@ -58,7 +60,7 @@ class Database:
 
         One that is not `durable` survives any process being killed, but a power cut may undo it.
         """
-        with self._writer, self.engine.begin() as db:
+        with self._writer, self.read() as db, db.begin():
             if self.is_sqlite:
                 db.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 db.exec_driver_sql("BEGIN IMMEDIATE")
@@ -107,8 +109,8 @@ def _postgres_url(url: URL, lease_seconds: float) -> URL:
 def _as_operational(context: ExceptionContext) -> None:
     """Callers know one error for a database that is away, but a session that PostgreSQL ends raises others."""
     error = context.sqlalchemy_exception
-    if not context.is_pre_ping and isinstance(error, InternalError | InterfaceError):
-        raise OperationalError(context.statement, None, context.original_exception, hide_parameters=True)
+    if not context.is_pre_ping and isinstance(error, exc.InternalError | exc.InterfaceError):
+        raise exc.OperationalError(context.statement, None, context.original_exception, hide_parameters=True)
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -112,6 +112,7 @@ def test_the_api_keeps_the_queues_true_with_no_worker(deployment, start_server, 
     form = {"panel": "new", "architecture": "scda"}
     server.client("admin").post(f"{API}/admin/training", files={"files": ("a", b"x")}, data=form).raise_for_status()
     until(lambda: lengths(server) == [4, 1], 20)  # a worker of either kind would take it
+    assert 'genofill_ready_tasks{queue="cpu"} 4.0' in server.client("admin").get("/metrics").text
 
 
 def test_the_broker_tells_waiting_requests_of_an_end(deployment, tmp_path, monkeypatch):
