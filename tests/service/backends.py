@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers on loopback, from the installed programs."""
+"""Throwaway PostgreSQL and Redis servers, from the installed programs. They listen on loopback by default."""
 
 import os
 import secrets
@@ -38,7 +38,8 @@ def _answers(ask, refusal):
 
 
 class Postgres:
-    def __init__(self, port=None, user="genofill", password=None):
+    def __init__(self, port=None, user="genofill", password=None, host="127.0.0.1"):
+        self.host = host
         self.port, self.user, self.password = port or free_port(), user, password or secrets.token_hex()
         self._folder = Path(tempfile.mkdtemp(prefix="genofill-postgres-"))
         self._as_owner = {"cwd": self._folder}
@@ -49,13 +50,14 @@ class Postgres:
         (self._folder / "password").write_text(self.password)
         (self._folder / "password").chmod(0o644)
         subprocess.run([*initdb, "--pwfile=password"], check=True, capture_output=True, **self._as_owner)
+        (self._folder / "data" / "pg_hba.conf").write_text("host all all samenet scram-sha-256")
         self.start()
 
     def url(self, database="postgres"):
-        return f"postgresql://{self.user}:{self.password}@127.0.0.1:{self.port}/{database}"
+        return f"postgresql://{self.user}:{self.password}@{self.host}:{self.port}/{database}"
 
     def start(self):
-        command = [postgres_program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        command = [postgres_program("postgres"), "-D", "data", "-h", self.host, "-p", str(self.port), "-k", ""]
         self._process = Process(command, self._folder / "log", **self._as_owner)
         until(lambda: _answers(lambda: psycopg.connect(self.url()).close(), psycopg.OperationalError), 60)
 
@@ -76,18 +78,21 @@ class Postgres:
 
 
 class Redis:
-    def __init__(self, folder):
-        self.port, self._folder, self._databases = free_port(), folder, 0
+    def __init__(self, folder, host="127.0.0.1"):
+        self.host, self.port, self._folder, self._databases = host, free_port(), folder, 0
+        self._password = secrets.token_hex()
         self.start()
 
     def start(self):
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", "--databases", "256"]
+        command = ["redis-server", "--bind", self.host, "--port", str(self.port), "--requirepass", self._password]
+        command += ["--save", "", "--databases", "256"]
         self._process = Process(command, self._folder / "redis.log", cwd=self._folder)
-        until(lambda: _answers(redis.Redis("127.0.0.1", self.port, retry=None).ping, redis.ConnectionError), 60)
+        client = redis.Redis(self.host, self.port, password=self._password, retry=None)
+        until(lambda: _answers(client.ping, redis.ConnectionError), 60)
 
     def new_database(self):
         self._databases += 1
-        return f"redis://127.0.0.1:{self.port}/{self._databases}"
+        return f"redis://:{self._password}@{self.host}:{self.port}/{self._databases}"
 
     def close(self):
         self._process.kill()

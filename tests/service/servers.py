@@ -10,10 +10,12 @@ from pathlib import Path
 
 import httpx
 import psutil
+from sqlalchemy import select
 
 from jobs_store import credentials, users
 from jobs_store.settings import Settings
 from jobs_store.store import Store
+from jobs_store.tables import tasks
 
 GENOFILL = str(Path(sys.executable).with_name("genofill"))
 PATIENCE = 300  # seconds; a first job waits while Numba compiles
@@ -75,7 +77,7 @@ class Server:
         self.settings = {"data_dir": self.data_dir, "shutdown_seconds": 1, "min_free_gb": 0.001} | settings
         self.port, self.admin_token, self.setup_link = 0, None, None
         self._command = [GENOFILL, "serve", "--worker" if worker else "--no-worker"]
-        self._processes, self._clients, self._tokens = [], {}, {}
+        self._processes, self._clients, self.tokens = [], {}, {}
         self._store = None
         self.log_path.touch()
 
@@ -102,6 +104,17 @@ class Server:
                 db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout=0; LOCK TABLE jobs IN EXCLUSIVE MODE")
             yield db
 
+    def wait_for_heartbeat(self, job_id):
+        """Return once a lease on the job has been renewed: with its child frozen, a worker then stays at that task."""
+        seen = {}
+
+        def renewed():
+            with self.store.read() as db:
+                leases = db.execute(select(tasks.c["lease", "lease_expires_at"]).filter_by(job_id=job_id)).all()
+            return any(seen.setdefault(lease, expiry) != expiry for lease, expiry in leases)
+
+        until(renewed)
+
     def spawn(self, command, **settings):
         process = Process(command, self.log_path, env=environment_with(self.settings | settings), cwd=self.folder)
         self._processes.append(process)
@@ -124,9 +137,9 @@ class Server:
         self.client(None).get("/healthz").raise_for_status()
         return self
 
-    def start_worker(self, *arguments, **settings):
-        """Return the process once it has checked in."""
-        worker = self.spawn([GENOFILL, "worker", *arguments], **settings)
+    def start_worker(self, *arguments, prefix=(), **settings):
+        """Return the process once it has checked in. `prefix` is a command that replaces itself with the worker."""
+        worker = self.spawn([*prefix, GENOFILL, "worker", *arguments], **settings)
 
         def checked_in():
             assert worker.popen.poll() is None, self.log
@@ -156,11 +169,11 @@ class Server:
         """The user is made if new. "admin" is the first admin."""
         if user == "admin":
             return self.admin_token
-        if user not in self._tokens:
+        if user not in self.tokens:
             with self.store.write() as db:
                 found = users.find(db, user) or users.create(db, user, "member")
-                self._tokens[user], _ = credentials.issue(db, found.id, "token", credentials.DAY, "tests")
-        return self._tokens[user]
+                self.tokens[user], _ = credentials.issue(db, found.id, "token", credentials.DAY, "tests")
+        return self.tokens[user]
 
     def client(self, user="member"):
         """An httpx client that is this user, or nobody for None. Paths start at the server's root."""

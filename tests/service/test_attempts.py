@@ -70,6 +70,7 @@ def test_a_job_with_an_ambiguous_file_carries_the_question(site, tmp_path):
 
 def test_cancelling_a_job_under_its_task_logs_no_error(site, case):
     job_id, child = hold_midway(site, case, site.api)
+    site.wait_for_heartbeat(job_id)
     worker = child.parent()
     with site.tasks_held():
         worker.suspend()

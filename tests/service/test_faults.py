@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from jobs_store.vocabulary import Queue
+from tests.service import backends
 from tests.service.cases import API, CHROMOSOMES, PANEL, child_of, files_of, hold_midway, starts
 from tests.service.conftest import QUICK
 from tests.service.servers import Server, until
@@ -135,16 +136,28 @@ def test_a_job_outlives_a_restart_of_postgresql(cluster, postgres, case):
 
 
 def on_a_small_disk(folder):
-    """A command prefix that gives its process 40 MB of its own at `folder`."""
-    return ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=40m tmpfs "$0" && exec "$@"', folder]
+    """A command prefix that gives its process 50 MB of its own at `folder`."""
+    return ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=50m tmpfs "$0" && exec "$@"', folder]
 
 
-def test_a_full_disk_fails_the_job_and_refuses_new_ones_until_there_is_room(deployment, case, tmp_path):
+def test_a_full_disk_stops_jobs_but_not_downloads_or_deletions(deployment, case, tmp_path):
     disk = tmp_path / "data"
     disk.mkdir()
     if not shutil.which("unshare") or subprocess.run([*on_a_small_disk(disk), "true"], check=False).returncode:
         pytest.skip("this system does not let a process mount a disk of its own")
-    command = [*on_a_small_disk(disk), sys.executable, "-m", "tests.service.full_disk"]
-    arguments = pickle.dumps((case, tmp_path, deployment() | QUICK))
-    run = subprocess.run(command, input=arguments, cwd=Path(__file__).parents[2], capture_output=True, check=False)
+    run_as_program(on_a_small_disk(disk), "full_disk", case, tmp_path, deployment() | QUICK)
+
+
+def test_a_job_outlives_a_cut_link_between_machines(case, tmp_path):
+    isolated = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]  # nothing in it outlives the test
+    if not (backends.installed() and all(map(shutil.which, ("unshare", "nsenter", "ip")))):
+        pytest.skip("PostgreSQL, Redis or iproute2 is not installed")
+    if subprocess.run([*isolated, "true"], check=False).returncode:
+        pytest.skip("only root can make network namespaces")
+    run_as_program(isolated, "cut_link", case, tmp_path, QUICK)
+
+
+def run_as_program(prefix, module, *arguments):
+    command = [*prefix, sys.executable, "-m", f"tests.service.{module}"]
+    run = subprocess.run(command, input=pickle.dumps(arguments), cwd=Path(__file__).parents[2], capture_output=True)
     assert run.returncode == 0, run.stderr.decode()
