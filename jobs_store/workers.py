@@ -37,7 +37,3 @@ def check_out(db: Connection, worker: WorkerProfile) -> None:
 
 def alive(db: Connection) -> Sequence[Record]:
     return db.execute(_ALIVE, {"now": time.time()}).all()
-
-
-def served_by(queue: Queue, live_workers: object) -> Queue:
-    return queue

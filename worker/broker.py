@@ -95,7 +95,3 @@ class Broker:
 def _send_task(producer: Any, queue: Queue) -> None:
     """Celery's message protocol 2. `send_task` costs thrice as much, and would make one job another's parent."""
     producer.publish([[], {}, None], routing_key=queue.value, headers={"task": RUN_TASK, "id": kombu.uuid()})
-
-
-def wake(broker: Broker, queue: Queue, job_id: str) -> None:
-    broker.announce([queue])

@@ -48,10 +48,10 @@ def create_app(store: Store) -> FastAPI:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    store, broker, watcher = vars(app.state.context).values()
+    context: Context = app.state.context
     with (
-        repeating(partial(keep_house, store), store.settings.housekeeping_seconds),
-        repeating(broker.sweep, store.settings.sweep_seconds),  # the queues stay true even with no worker
-        watcher.listening(),
+        repeating(partial(keep_house, context.store), context.store.settings.housekeeping_seconds),
+        repeating(context.broker.sweep, context.store.settings.sweep_seconds),  # for when no worker is alive
+        context.watcher.listening(),
     ):
         yield

@@ -41,10 +41,6 @@ class Watcher:
         """Ask for this before reading the job, so that an end in between is not missed."""
         return self._ends.setdefault(job_id, asyncio.Event())
 
-    @contextmanager
-    def watching(self, job_id: str) -> Iterator[asyncio.Event]:
-        yield self.end_of(job_id)
-
     def _listen(self) -> None:
         with if_reachable(), self._broker.celery.connection() as connection:
             connection.Consumer(kombu.Queue(ENDED_JOBS), callbacks=[self._wake], no_ack=True).consume()
