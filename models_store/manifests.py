@@ -37,11 +37,9 @@ class Document(Record):
         try:
             return cls.model_validate_json(text)
         except ValidationError as error:
-            first = error.errors()[0]
-            if first["loc"] == ("format_version",):
+            if error.errors()[0]["loc"] == ("format_version",):
                 raise InputError(f"{source} was written by a later version of genofill. Upgrade to read it.") from None
-            place = ".".join(map(str, first["loc"]))
-            raise InputError(f"{source} is damaged ({place}: {first['msg']}). Restore it from a copy.") from None
+            raise InputError(f"{source} is damaged or cut short. Restore it from a copy.") from None
 
     def serialise(self) -> bytes:
         return self.model_dump_json(indent=1).encode()

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import genofill
-from app.cli.options import FILE, call, data_dir_option, flags_of, json_option
+from app.cli.options import FILE, call, flags_of
 from genofill.evaluation.spec import Trial, TrialOptions
 from genofill_core.models.registry import WANT_GPU
 from genofill_core.options import ReadOptions
@@ -25,8 +25,6 @@ def command() -> None:
 @click.option("--truth", "genotypes", type=FILE, multiple=True, required=True, help="The true genotypes; repeatable.")
 @click.option("--upload", type=FILE, multiple=True, required=True, help="What was imputed. Its calls are not scored.")
 @flags_of(ReadOptions)
-@data_dir_option
-@json_option
 def score(**options: Any) -> None:
     """Score a RESULT, from genofill or any other tool, against the truth."""
     _evaluate(**options)
@@ -36,8 +34,6 @@ def score(**options: Any) -> None:
 @_genotypes
 @click.option("--panel", required=True, help="An installed panel that holds none of these samples.")
 @flags_of(Trial, ReadOptions)
-@data_dir_option
-@json_option
 def hide(**options: Any) -> None:
     """Hide some of the GENOTYPES, and impute them with a panel."""
     _evaluate(**options)
@@ -46,8 +42,6 @@ def hide(**options: Any) -> None:
 @command.command("cross-validate")
 @_genotypes
 @flags_of(TrialOptions, without=["mask_rates"])
-@data_dir_option
-@json_option
 def cross_validate(**options: Any) -> None:
     """Impute hidden GENOTYPES in each fold of the samples, with models trained on the other folds."""
     _evaluate(**options)
@@ -58,16 +52,16 @@ def cross_validate(**options: Any) -> None:
 @click.option("--architecture", type=click.Choice(WANT_GPU), default=WANT_GPU[0])
 @click.option("--mask-rate", "mask_rates", type=float, multiple=True, default=[0.1, 0.3, 0.5, 0.7], help="Repeatable.")
 @flags_of(TrialOptions, without=["methods", "mask_rates"])
-@data_dir_option
-@json_option
 def mask_rates(architecture: str, **options: Any) -> None:
     """Cross-validate a model for each training mask rate, and print its accuracy at each missing rate."""
     _evaluate(methods=[architecture], **options)
 
 
 def _evaluate(genotypes: Sequence[Path], as_json: bool, **options: Any) -> None:
-    from genofill.evaluation.tables import mask_rate_table, score_tables
+    from app.cli.scores import echo_mask_rates, echo_scores
 
     evaluation = call(genofill.evaluate, genotypes, **options)
-    table = mask_rate_table if "mask_rates" in options else score_tables
-    click.echo(evaluation.model_dump_json(indent=2) if as_json else table(evaluation))
+    if as_json:
+        click.echo(evaluation.model_dump_json(indent=2))
+    else:
+        (echo_mask_rates if "mask_rates" in options else echo_scores)(evaluation)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import genofill
-from app.cli.options import FILE, call, data_dir_option, flags_of, json_option
+from app.cli.options import FILE, call, flags_of
 from genofill.spec import ImputeOptions
 
 
@@ -20,8 +20,6 @@ from genofill.spec import ImputeOptions
     help="The folder for the result. A result that is already there is replaced.",
 )
 @flags_of(ImputeOptions)
-@data_dir_option
-@json_option
 def command(inputs: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Impute files here and now, without a server.
 

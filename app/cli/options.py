@@ -75,10 +75,11 @@ def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
 
 
 def flags_of(*models: type[BaseModel], without: Sequence[str] = ()) -> Callable[[Command], Command]:
-    """A flag for each field. Those that only say how to read a file come last."""
+    """A flag for each field. Those that only say how to read a file come last, before --data-dir and --json."""
     fields = {name: field for model in models for name, field in model.model_fields.items() if name not in without}
 
     def decorate(command: Command) -> Command:
+        command = data_dir_option(json_option(command))
         for name in sorted(fields, key=lambda name: name in ReadOptions.model_fields)[::-1]:
             command = _option(name, fields[name])(command)
         return command

@@ -8,7 +8,7 @@ import click
 
 import genofill
 from app.cli.advice import advise_sharing, next_command
-from app.cli.options import FILE, call, data_dir_option, flags_of, json_option
+from app.cli.options import FILE, call, flags_of
 from genofill.training.meter import in_words
 from genofill.training.spec import Maps, TrainOptions
 from genofill_core.models.registry import DEFAULT_ARCHITECTURE
@@ -17,8 +17,6 @@ from genofill_core.models.registry import DEFAULT_ARCHITECTURE
 @click.command("train")
 @click.argument("references", metavar="[REFERENCE]...", nargs=-1, type=FILE)
 @flags_of(TrainOptions, Maps)
-@data_dir_option
-@json_option
 def command(references: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Build a reference panel and train its models, or add models to one.
 
