@@ -20,8 +20,9 @@ from genofill_core.readers.pedigree import FAM_COLUMNS, Samples
 from genofill_core.readers.sources import COPY_AGAIN, Source, new_path
 from genofill_core.readers.words import Words, data_lines, in_blocks, wrong_columns
 
-KIND = "PLINK text"
-
+# PLINK writes no headers, but R and spreadsheets add them.
+PED_HEADER = re.compile(r"(?i)(fid|fam|ped)\S*(\s+\S+){3,8}?\s+(sex|gender)\b")
+_MAP_HEADER = re.compile(r"(?i)(chr|chrom|chromosome)\s+\D*$")
 _MAP_WIDTHS = (3, 4)  # without and with centimorgans
 _MARKER_SCHEMA = pl.Schema({"chromosome": pl.String, "id": pl.String, "position": pl.String, "line": pl.Int64})
 _TABBED = re.compile(r"([^\t]+)\t" * 4 + r"([^\t ]+)\t" * 2)  # between tabs, a name may hold spaces
@@ -29,8 +30,8 @@ _TILE_BYTES = 1 << 26
 
 
 def read_ped(source: Source, marker_map: Source, scratch: Path, report: Report) -> ParsedFile:
-    markers, lines = _read_map(marker_map), data_lines(source)
-    first = next(lines)
+    markers, lines = _read_map(marker_map), _below(PED_HEADER, source)
+    first = next(lines, (1, ""))
     n_leading, is_compound = _layout(*first, len(markers), source.name, marker_map.name)
     alleles, leading = Alleles(source.name), []
     tiles: list[CallFile] = []
@@ -78,7 +79,7 @@ def read_tped(source: Source, samples: Samples, scratch: Path, report: Report) -
 
 def _read_map(source: Source) -> pl.DataFrame:
     frames, width, line = [], 0, ""
-    for block in in_blocks(_below_header(source), 1):
+    for block in in_blocks(_below(_MAP_HEADER, source), 1):
         markers = []
         for number, line in block:
             words = [word.strip() for word in line.strip().split("\t")]  # between tabs, a space parts nothing
@@ -99,10 +100,9 @@ def _read_map(source: Source) -> pl.DataFrame:
     return table
 
 
-def _below_header(source: Source) -> Iterator[tuple[int, str]]:
-    """PLINK writes no header, but R and spreadsheets add one."""
+def _below(header: re.Pattern[str], source: Source) -> Iterator[tuple[int, str]]:
     for index, (number, line) in enumerate(data_lines(source)):
-        if index or not re.match(r"(?i)(chr|chrom|chromosome)\s+\D*$", line):
+        if index or not header.match(line):
             yield number, line
 
 
@@ -140,7 +140,7 @@ def _tile(rows: list[Symbols], scratch: Path) -> CallFile:
 def _parsed(
     source: Source, samples: Samples, markers: pl.DataFrame, tiles: list[CallFile], alleles: Alleles, scratch: Path
 ) -> ParsedFile:
-    parsed = ParsedFile(source.name, KIND, samples.names, scratch, names_reference=False)
+    parsed = ParsedFile(source.name, "PLINK text", samples.names, scratch, names_reference=False)
     parsed.declared_sex, parsed.pedigree = samples.declared_sex, samples.pedigree
     coding, step = alleles.coding(), min(BLOCK_CALLS // len(samples.names) + 1, 1 << 16)
     for start in range(0, len(markers), step):

@@ -11,6 +11,7 @@ from genofill_core.readers import bcf, foreign, plink
 from genofill_core.readers.bgen import is_bgen
 from genofill_core.readers.oxford import GEN_SUFFIXES, HAPS_SUFFIXES, POSITION
 from genofill_core.readers.oxford_samples import has_type_line
+from genofill_core.readers.ped import PED_HEADER
 from genofill_core.readers.sources import COPY_AGAIN, Source
 from genofill_core.readers.words import data_lines
 
@@ -27,7 +28,6 @@ _MAP = re.compile(rf"\S+ \S+( {_NUMBER}){{1,2}}")
 _OXFORD = re.compile(rf"(\S+ ){{2,3}}{POSITION.pattern} (?P<alleles>\S+ \S+)( ([01.][\d.e*-]*|\?|-1?|NA)){{2,}}")
 _HAP = re.compile(r"([01?.-]\*? ?|-1 ?)+")
 _LEGEND = re.compile(r"(?i)\w*id pos\w* (a|x|allele_?)0 (a|x|allele_?)1\b.*")
-_HEADINGS = re.compile(r"(?i)(fid|fam\w*( id)?|ped\w*) (iid|id|ind\w*|sample\w*)\b(?!\d).* (sex|gender)\b.*")
 _MOST_WORDS = 40
 
 
@@ -112,7 +112,9 @@ def _text_kind(lines: list[list[str]], suffix: str) -> tuple[Kind, bool]:
         return Kind.OXFORD_SAMPLES, True
     if suffix in (".legend", ".leg") or _LEGEND.fullmatch(first):
         return Kind.LEGEND, True
-    if suffix == ".ped" and not _HEADINGS.fullmatch(first):
+    if suffix == ".ped" and PED_HEADER.match(first):  # or else it lists people, as that of 1000 Genomes does
+        return (Kind.PED, False) if _PED.fullmatch(" ".join(lines[-1])) else (Kind.TEXT, True)
+    if suffix == ".ped":
         has_calls = len(lines[0]) != 6 or all(word.isalpha() for word in lines[0][-2:])
         return Kind.PED if has_calls else Kind.PLINK_SAMPLES, True
     if suffix == ".tped":

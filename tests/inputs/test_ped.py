@@ -93,6 +93,11 @@ def test_a_map_of_another_length_never_shifts_the_genotypes(tmp_path, leading, c
     assert "set.map" in refusal(*saved(tmp_path, ped=text, map=markers))
 
 
+def test_a_header_on_a_ped(tmp_path):
+    text = "FID IID PAT MAT SEX PHENO a.1 a.2 b.1 b.2 / " + ped_of("A G C T")
+    assert spelled(read(*saved(tmp_path, ped=text, map=MAP))) == {"1:10": "A/G", "1:20": "C/T"}
+
+
 def test_a_map_from_a_spreadsheet(tmp_path):
     paths = saved(tmp_path, ped=ped_of("A G C T"), map='1.0;"a";0;12\xa0345 / 1.0;"b";0;1e+05')
     assert list(spelled(read(*paths))) == ["1:12345", "1:100000"]
