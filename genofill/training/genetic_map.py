@@ -12,7 +12,7 @@ from genofill.spec import InputFile
 from genofill_core.errors import InputError
 from genofill_core.genome import chromosomes
 from genofill_core.genome.species import Genome
-from genofill_core.readers.grid import Grid, numbers, open_grid, whole_numbers
+from genofill_core.readers.grid import Grid, chromosome_names, numbers, open_grid, whole_numbers
 from genofill_core.readers.parsed_file import shown
 from genofill_core.readers.sources import Source
 
@@ -105,7 +105,7 @@ def _read_points(source: Source) -> pl.DataFrame:
         positions = (numbers(read["position"]) * 1e6).round()
     else:  # 100.000 may be either
         positions = numbers(whole_numbers(read["position"]).str.replace(r"^\d{1,3}[.,]000$", ""))
-    points = read.select("line", "chromosome", position=positions, cm=numbers(read["cm"]))
+    points = read.select("line", chromosome_names(read["chromosome"]), position=positions, cm=numbers(read["cm"]))
     is_sound = (pl.col("position") % 1 == 0) & pl.col("cm").is_not_null()
     is_sound &= (pl.col("chromosome") != "") | ("chromosome" not in columns)
     if len(unsound := read.filter(~points.select(is_sound.fill_null(False)).to_series())):

@@ -10,7 +10,7 @@ import polars as pl
 
 from genofill_core.errors import InputError
 from genofill_core.readers import letters
-from genofill_core.readers.grid import Grid, whole_numbers
+from genofill_core.readers.grid import Grid, chromosome_names, whole_numbers
 from genofill_core.readers.headings import ROLE, plain
 from genofill_core.readers.parsed_file import UNPLACED, ParsedFile, shown, with_positions
 from genofill_core.readers.sources import COPY_AGAIN, Source
@@ -22,7 +22,9 @@ _ROW = re.compile(r"(rs|i|VG\w+?)\d+ (chr)?(\d+|X|Y|XY|MT?) \d+ ([ACGTDI0-]{1,2}
 
 def consumer_grid(grid: Grid) -> Grid | None:
     """Return the grid as it is to be read, if this is such a file."""
-    header, *rows = (" ".join(row).split() for row in [grid.header, *grid.sampled])
+    if sum(map(bool, grid.header)) > 5:
+        return None
+    header, *rows = (" ".join(row).lstrip("#").split() for row in [grid.header, *grid.sampled])
     headings = [plain(heading) for heading in header]
     roles = ["id" if heading == "name" else ROLE.get(heading) for heading in headings[:3]]
     # A marker map has the same five columns, but its two alleles always differ.
@@ -69,7 +71,7 @@ def read_consumer(grid: Grid, sample: str, scratch: Path) -> ParsedFile:
         records = found.with_columns(
             rows["id"],
             rows["line"],
-            rows["chromosome"].replace("--", UNPLACED),
+            chromosome_names(rows["chromosome"].replace("--", UNPLACED)),
             whole_numbers(rows["position"].replace("--", "0")),
         )
         parsed.add(with_positions(records, grid.name), calls)

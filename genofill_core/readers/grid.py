@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import dropwhile, takewhile
 
 import polars as pl
 
@@ -57,14 +56,19 @@ class Grid:
     def headerless(self) -> "Grid":
         if passed := [number for number, line in self.above if _is_row(line, self.separator)]:
             raise InputError(f"{self.name} has no header, and line {passed[0]} is not a whole row. Add a header.")
-        width = max(len(self.header), min(map(len, self.sampled), default=0))
+        filled = (index + 1 for row in self.sampled for index, cell in enumerate(row) if cell.strip())
+        width = max(len(self.header), min(max(filled, default=0), min(map(len, self.sampled), default=0)))
         first = self.header + [""] * (width - len(self.header))  # its last cells may be empty
         return replace(self, has_header=False, header=first, sampled=[first, *self.sampled])
 
     def lines(self) -> Iterator[Line]:
         """Yield the table's lines, without blank ones, comments, or the headers of files that were joined."""
-        lines = dropwhile(lambda line: line[0] < self._first_number, self.source.lines())
-        return filter(self._is_data, takewhile(lambda line: not line[1].startswith(_TABLE_ENDS), lines))
+        first, suspect = self._first_number, (*_COMMENT, _TABLE_ENDS, self.header_line[1])
+        for line in self.source.lines():
+            if line[0] >= first and (not line[1].startswith(suspect) or self._is_data(line)):
+                if line[1].startswith(_TABLE_ENDS):
+                    return
+                yield line
 
     def cells(self, number: int, line: str) -> list[str]:
         cells = split(line, self.separator, self.name, number)[self.margin :]
@@ -169,7 +173,7 @@ def open_grid(source: Source, separator: str | None = None) -> Grid:
     if above and (commented := _commented_header(above[-1], separator, width, source.name)):
         top, first, rows = 0, [above.pop(), *first], [commented, *rows]
     else:
-        top = 0 if above and above[-1][1].startswith("[") else _top(rows, width)
+        top = 0 if above and above[-1][1].startswith("[") and not rows[0][0] else _top(rows, width)
     header, below = [cell.strip() for cell in rows[top]], rows[top + 1 :]
     if len(header) == width - 1 and header[0] and any(row[-1].strip() for row in below):
         header.insert(0, "")  # R leaves out the corner
@@ -209,9 +213,15 @@ def whole_numbers(texts: pl.Series) -> pl.Series:
     if texts.cast(pl.Int64, strict=False).null_count() == texts.null_count():
         return texts
     is_grouped = texts.str.contains(f"^{_GROUPED}$").fill_null(False)
-    if not (is_grouped & (texts.str.len_chars() > len("100,000"))).any():
+    if not (is_grouped & ~texts.str.contains(r"^\d+[.,]\d+$")).any():
         return texts
     return texts.str.replace_all(r"\D", "").zip_with(is_grouped, texts)
+
+
+def chromosome_names(texts: pl.Series) -> pl.Series:
+    """pandas writes chromosome 1 as 1.0, and a spreadsheet may as 1E+00."""
+    numeric = [name for name in texts.unique().drop_nulls() if re.fullmatch(r"\d+[.,]0+|\d(\.\d+)?[eE]\+0\d", name)]
+    return texts.replace({name: f"{float(name.replace(',', '.')):.0f}" for name in numeric}) if numeric else texts
 
 
 def _first_lines(source: Source) -> tuple[list[Line], list[Line]]:
@@ -223,7 +233,8 @@ def _first_lines(source: Source) -> tuple[list[Line], list[Line]]:
         for line in lines:
             if line[1].startswith(_TABLE_ENDS):
                 break
-            if line[1].strip(_BLANK).lower() in _TABLE_STARTS or (line[1].startswith(_COMMENT) and not first):
+            is_comment = line[1].startswith(_COMMENT) and (not first or (len(first) == 1 and _is_title(first[0][1])))
+            if is_comment or line[1].strip(_BLANK).lower() in _TABLE_STARTS:
                 above += [*first, line]
                 first = []
                 limits.FILLER.check(len(above), source.name)
@@ -233,6 +244,11 @@ def _first_lines(source: Source) -> tuple[list[Line], list[Line]]:
             if len(first) >= _SAMPLED_LINES or (size > _SAMPLED_CHARACTERS and len(first) > 9):
                 break
     return above, first
+
+
+def _is_title(line: str) -> bool:
+    words = line.strip(_BLANK)
+    return not re.search("[\t,;]", words) and KNOWN.isdisjoint(map(plain, words.split()[:3])) and len(words) < 100
 
 
 def _separator(body: list[str]) -> str:
@@ -271,7 +287,9 @@ def _commented_header(line: Line, separator: str, width: int, name: str) -> list
 
 def _top(rows: list[list[str]], width: int) -> int:
     """The header is the first row that is about as full as the table is wide, unless a later one plainly is."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
+    if len(rows[0]) == width == 2 and not rows[0][0] and all(count == 2 for count in filled[1:3]):
+        return 0  # an empty corner and one name
     fullest = max((count for count, row in zip(filled, rows, strict=True) if len(row) <= width), default=0)
     top = next(
         index
@@ -283,6 +301,7 @@ def _top(rows: list[list[str]], width: int) -> int:
         is_named = len({ROLE[one] for one in headings if one in ROLE}) > 1 and len(row) <= width + 1
         if is_named or {"alleleid", "cloneid"} & set(headings):
             return index
-        if headings[0] and 2 * sum(bool(re.search(r"\d", cell)) for cell in row) > len(row) and len(row) <= width:
+        with_digits = [cell for cell in row[:100] if re.search(r"\d", cell)]
+        if headings[0] and 2 * len(with_digits) > len(row[:100]) and len(row) <= width:
             break  # a row of data
     return top

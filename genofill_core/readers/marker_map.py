@@ -30,6 +30,12 @@ class MarkerMap:
     def is_physical(self) -> bool:
         return "position" in self.markers.columns
 
+    def share_of(self, names: list[str]) -> float:
+        """Return the share of the names that it lists."""
+        listed = self.markers.select(_loosely(pl.col("id"))).to_series().implode()
+        found = pl.DataFrame({"name": names}, {"name": pl.String}).select(_loosely(pl.col("name")).is_in(listed))
+        return float(found.sum().item() / max(1, len(names)))
+
 
 def marker_roles(grid: Grid, among: Sequence[int]) -> dict[str, int]:
     """Return the column of each thing that the headings say of a marker."""
@@ -63,10 +69,15 @@ def map_columns(grid: Grid, options: ReadOptions, has_chips: bool = False) -> di
     others = [
         index for index in unknown if index not in roles.values() and not _NO_SAMPLE.fullmatch(grid.headings[index])
     ]
-    is_manifest = "ilmnid" in grid.headings or ("flank" in grid.headings and grid.header[0] == "Probe Set ID")
-    if has_chips or is_manifest or not share_of_calls(map(grid.column, others), options):
+    if has_chips or is_manifest(grid) or not share_of_calls(map(grid.column, others), options):
         return roles
     return None
+
+
+def is_manifest(grid: Grid) -> bool:
+    """Illumina's and Axiom's have columns of small numbers, which could pass for calls."""
+    is_axioms = {"flank", "physicalposition"} <= set(grid.headings) and re.match("affy|dbsnp|chr", grid.headings[1])
+    return "ilmnid" in grid.headings or bool(is_axioms)
 
 
 def _unnamed_columns(grid: Grid) -> dict[str, int] | None:
@@ -96,7 +107,9 @@ def read_marker_map(grid: Grid, roles: dict[str, int], unit: str | None = None) 
     chips = {f"chip {index}": index for index in others if index not in roles.values() and "design" not in roles}
     read = grid.frame(roles | (chips if len(chips) < len(roles) + 9 else {}))
     markers = with_array_alleles(read.select("line", *roles))
-    if "position" in roles and (unit := unit or _unit(grid, markers["position"])):
+    if not unit and "position" in roles and grid.headings[roles["position"]] in ("pos", "position"):
+        unit = None if "design" in roles else _unit(grid, markers["position"])
+    if unit and "position" in roles:
         markers = markers.drop(unit, strict=False).rename({"position": unit})
     markers = placed(markers, grid.name)
     kept = [column for column in ("id", "chromosome", "position", "cm", *_ALLELES) if column in markers.columns]

@@ -77,12 +77,15 @@ class Spellings(dict[str, int]):
 
     def of_equal_width(self, text: str, separator: str, n_cells: int) -> Cells | None:
         """Most tables have cells of one or two known characters, which NumPy can look up without splitting them."""
-        raw = np.frombuffer(text.encode(), np.uint8)
+        raw = text.encode()
         step, surplus = divmod(len(raw), n_cells)
-        if surplus or step not in (2, 3) or raw[-1] != ord("\n") or (raw[step - 1 : -1 : step] != ord(separator)).any():
+        if surplus or step not in (2, 3) or raw[step - 1 :: step] != (separator * (n_cells - 1) + "\n").encode():
             return None
-        cells = self._by_bytes.take(raw[::2] if step == 2 else raw[::3] | raw[1::3].astype(np.uint16) << 8)
-        return None if cells.max() == _UNSEEN else cells
+        if step == 2:
+            cells = raw[::2].translate(self._by_bytes[:256].data)
+        else:
+            cells = self._by_bytes.take(np.ndarray(n_cells, "<u2", raw, strides=(3,))).tobytes()
+        return None if _UNSEEN in cells else np.frombuffer(cells, np.uint8)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -22,7 +22,7 @@ def require_wide_form(grid: Grid) -> None:
     samples, markers = grid.column(sample), grid.column(marker)
     is_named = grid.headings[sample] in SAMPLE_HEADINGS and any(len(name) > 3 for name in samples)
     repeats = any(2 * len(set(names)) <= len(names) and len(names[0]) > 1 for names in (samples, markers) if names)
-    if len(grid.header) < 30 and (is_named or repeats):
+    if is_named or (repeats and sum(heading not in KNOWN for heading in grid.headings) <= 2):
         raise InputError(
             f"{grid.name} is a report in long form, with a line for each sample and marker. Of those, only Illumina's "
             "Final Report is read, with its columns such as 'Allele1 - Top'. Export it as VCF or PLINK, or reshape it "
@@ -31,6 +31,7 @@ def require_wide_form(grid: Grid) -> None:
 
 
 def map_alone(grid: Grid) -> InputError:
+    require_wide_form(grid)
     if _holds_dosages(grid):
         return refusal(grid)
     return InputError(

@@ -160,7 +160,8 @@ def _with_header(grid: Grid, marker_map: MarkerMap | None, where: Where | None, 
         is_call = of_markers[0] > 1 and are_calls(grid.column(0), options)
         labels = {*of_markers, *([0] if starts_with_name and not is_call else [])}
     else:
-        key = first_of(("sample", "sampleid", "marker"), headings)
+        others = (*SAMPLE_HEADINGS, "id") if headings[0] and are_calls(grid.column(0), options) else ()
+        key = first_of(("sample", "sampleid", "marker", *others), headings)
         labels = {0 if key is None or headings[0] in ("fid", *SAMPLE_HEADINGS, *ROLE) else key}
     if not holds_calls(grid, options) and grid.sampled and not _has_few_values(grid):
         raise refusal(grid)
@@ -213,9 +214,7 @@ def _require_markers(grid: Grid) -> None:
 
 
 def _share_in_map(names: list[str], marker_map: MarkerMap | None) -> float:
-    if not marker_map or not names:
-        return 0
-    return int(pl.Series(names).is_in(marker_map.markers["id"].implode()).sum()) / len(names)
+    return marker_map.share_of(names) if marker_map else 0
 
 
 def _which_way(grid: Grid, cause: str, remedy: str) -> AmbiguousInput:

@@ -5,7 +5,7 @@ import polars as pl
 from genofill_core.data.genotypes import UNNAMED_ALT, UNNAMED_REF
 from genofill_core.errors import InputError
 from genofill_core.genome.strands import COMPLEMENT
-from genofill_core.readers.grid import numbers, whole_numbers
+from genofill_core.readers.grid import chromosome_names, numbers, whole_numbers
 from genofill_core.readers.headings import PLACES
 from genofill_core.readers.parsed_file import UNPLACED, shown, with_positions
 
@@ -49,7 +49,7 @@ def placed(markers: pl.DataFrame, name: str) -> pl.DataFrame:
         return markers
     is_placed = ~pl.any_horizontal(pl.col("chromosome", unit).str.to_uppercase().is_in(_NOWHERE))
     markers = markers.drop(PLACES - {unit}, strict=False).with_columns(
-        pl.when(is_placed).then(pl.col("chromosome").str.replace(r"^(\d+)\.0$", "$1")),
+        pl.when(is_placed).then(chromosome_names(markers["chromosome"])).alias("chromosome"),
         pl.when(is_placed).then(pl.col(unit)).otherwise(pl.lit("0")).alias(unit),
     )
     if unit == "position":

@@ -240,6 +240,7 @@ def test_hapmap_comes_back_as_a_table_with_its_indels(lab, tmp_path, codes, miss
     [
         "# famfinder\n#\n# name,chromosome,position,allele1,allele2\nrs1,1,10,A,C\nrs2,1,20,G,G\nrs3,1,30,-,-\n",
         "rs1\t1\t10\tAC\nrs2\t1\t20\tGG\nrs3\t1\t30\t--\n",
+        "Raw data\n# of one person\n# rsid,chromosome,position,genotype\nrs1,1.0,10,AC\nrs2,1.0,20,GG\nrs3,1,30,--\n",
         "rs1 1 10 A C\nrs2 1 20 G G\nrs3 1 30 0 0\n",
         "#AncestryDNA\nrsid\tchromosome\tposition\tallele1\tallele2\n"
         "rs1\t\t1\t10\tA\tC\nrs2\t1\t20\tG\tG\nrs3\t1\t30\t0\t0\n",
@@ -326,3 +327,20 @@ def test_each_choice_of_a_question_gives_another_reading(tmp_path, text):
         read_text(tmp_path, text)
     found = [read_text(tmp_path, text, **choice.options).chromosomes[0] for choice in asked.value.choices]
     assert len({(one.calls(0, 1).tobytes()) for one in found}) == len(found) > 1
+
+
+@pytest.mark.parametrize("strand", ["Top", "AB"])
+@pytest.mark.parametrize("beside", [None, layouts.snp_map])
+def test_a_report_for_each_sample_gives_one_cohort(tmp_path, strand, beside):
+    paths = []
+    for column, sample in enumerate(SMALL.samples):
+        above, rows = layouts.final_report_rows(SMALL.take(samples=[column]), strands=(strand,), has_places=not beside)
+        paths.append(write_rows(tmp_path / f"{sample}.txt", above + rows, "\t"))
+    (found,) = read(paths + (beside(tmp_path, SMALL) if beside else [])).chromosomes
+    (expected,) = read(layouts.final_report(tmp_path, SMALL, strands=(strand,), beside=beside)).chromosomes
+    assert [spelled(found, row) for row in range(20)] == [spelled(expected, row) for row in range(20)]
+
+
+def test_a_sample_without_the_suffix_of_the_others_is_no_annotation(tmp_path):
+    text = "probeset_id,a.CEL,b,Tiled\nAX-1,0,2,1\nAX-2,1,-1,0\n"
+    assert read_text(tmp_path, text).samples == ["a", "b"]

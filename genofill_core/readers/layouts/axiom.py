@@ -10,8 +10,9 @@ from genofill_core.data.calls import ABSENT, ALT, NO_CALL, REF, encode
 from genofill_core.options import ReadOptions
 from genofill_core.readers.grid import Grid, Line
 from genofill_core.readers.headings import KNOWN
-from genofill_core.readers.marker_map import marker_roles
+from genofill_core.readers.marker_map import is_manifest, marker_roles
 from genofill_core.readers.matrix import Columns, Matrix, Reading, Spellings, store
+from genofill_core.readers.parsed_file import shown
 from genofill_core.readers.table_coding import A_AND_B, GAPS, Codes, are_calls, normal
 
 CEL = re.compile(r"(?i)(\.CEL)?_call_code$|\.CEL$")
@@ -24,10 +25,9 @@ _ANNOTATION = re.compile(
 
 
 def is_axiom(grid: Grid, options: ReadOptions) -> bool:
-    is_annotation = (
-        "flank" in grid.headings and grid.header[0] == "Probe Set ID" and not any(map(CEL.search, grid.header))
-    )
-    return grid.headings[0] == "probesetid" and not is_annotation and bool(_sample_columns(grid, options))
+    if grid.headings[0] != "probesetid":
+        return False
+    return any(map(CEL.search, grid.header)) or (not is_manifest(grid) and bool(_sample_columns(grid, options)))
 
 
 def read_axiom(grid: Grid, reading: Reading) -> Matrix:
@@ -51,13 +51,16 @@ def read_axiom(grid: Grid, reading: Reading) -> Matrix:
         spellings=columns.spellings,
         codes=_codes(grid, {normal(text) for text in columns.spellings}),
         layout=columns.layout(stored, False),
+        notes=[
+            f"Its {len(labels) - 1} other columns, such as {shown(grid.header[labels[1]])}, were read as annotation."
+        ]
+        if len(labels) > 1
+        else [],
     )
 
 
 def _sample_columns(grid: Grid, options: ReadOptions) -> list[int]:
-    """Without the names of CEL files, the samples are the one run of columns that hold calls."""
-    if named := [index for index, heading in enumerate(grid.header) if CEL.search(heading)]:
-        return named
+    """The samples are named after their CEL files, or are the one run of columns that hold calls."""
 
     def is_annotation(index: int) -> bool:
         heading = grid.headings[index]
@@ -68,7 +71,10 @@ def _sample_columns(grid: Grid, options: ReadOptions) -> list[int]:
         return is_annotation(index) or not are_calls(cells, options)
 
     run = list(takewhile(lambda index: not is_annotation(index), dropwhile(is_other, range(1, len(grid.header)))))
-    return list(dropwhile(is_other, reversed(run)))[::-1]
+    run = list(dropwhile(is_other, reversed(run)))
+    if named := {index for index, heading in enumerate(grid.header) if CEL.search(heading)}:
+        run = [index for index in run if index not in named and not set(grid.column(index)) <= {"0", "1", *GAPS}]
+    return sorted(named.union(run))
 
 
 def _codes(grid: Grid, values: set[str]) -> Codes | None:

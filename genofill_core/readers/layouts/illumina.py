@@ -26,7 +26,7 @@ AB_CODES = replace(A_AND_B, others={"A-": HAS_REF, "-A": HAS_REF, "B-": HAS_ALT,
 
 
 def is_matrix_report(grid: Grid) -> bool:
-    return bool(grid.above) and plain(grid.above[-1][1]) == "data" and not grid.header[0]
+    return not grid.header[0] and any(plain(line) == "data" for _, line in grid.above[-9:])
 
 
 def is_full_data_table(grid: Grid) -> bool:
