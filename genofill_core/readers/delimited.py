@@ -23,7 +23,9 @@ from genofill_core.readers.table import holds_calls, read_table
 from genofill_core.readers.table_calls import parse
 
 # What services deliver beside their calls, and what qtl2 and the breeders' tools keep beside theirs.
-_DELIVERED = re.compile(r"(?i).*(DNAReport|LocusSummary|LocusXDNA|Reproducibility|GT1\.(confidences|summary|snp-)).*")
+_DELIVERED = re.compile(
+    r"(?i).*(DNAReport|LocusSummary|LocusXDNA|Reproducibility.and.Heritability|GT1\.(confidences|summary|snp-)).*"
+)
 _KEPT_BESIDE = re.compile(r"(?i).*(pheno|_phe\b|_phe_|covar|cross_?info|pedigree|traits).*")
 _MOST_SHEET_COLUMNS = 30
 

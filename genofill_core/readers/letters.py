@@ -61,7 +61,7 @@ def without_dashes(text: str, other: str) -> str:
 
 
 def with_dashes(texts: list[str]) -> list[str]:
-    is_short = any(text.strip().upper() in tuple("ACGT") for text in texts)
+    is_short = any(text.strip().upper() in tuple(SYMBOLS) for text in texts)
     dashed = [text.replace("D", "-").replace("I", "+") if pair(text) is not None else text for text in texts]
     return ["0" if is_short and len(new) == 2 and new != old else new for old, new in zip(texts, dashed, strict=True)]
 

@@ -39,7 +39,6 @@ RECORD_SCHEMA = pl.Schema(
         "filter": pl.String,
     }
 )
-NOT_STRUCTURAL = {"end": pl.lit(None, pl.Int32), "svtype": pl.lit(None, pl.String)}
 
 
 @dataclass(eq=False)

@@ -149,6 +149,11 @@ def _is_alphaimpute(grid: Grid) -> bool:
 
 def _with_header(grid: Grid, marker_map: MarkerMap | None, where: Where | None, options: ReadOptions) -> _Shape:
     require_wide_form(grid)
+    if grid.headings[0] == "fid" and grid.header[-1].endswith("_HET"):
+        raise InputError(
+            f"{grid.name} has a second column for each marker, such as {shown(grid.header[-1])}, which holds no calls. "
+            "Export it with PLINK's `--export A`, and not AD."
+        )
     headings = list(grid.headings)
     if "a3" in headings or "b1" in headings:  # A1 and A2 are then wells of a plate, and not alleles
         headings = ["well" if heading in ("a1", "a2") else heading for heading in headings]

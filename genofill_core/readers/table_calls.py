@@ -7,10 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genofill_core.data.call_file import CallFile
-from genofill_core.data.genotypes import UNNAMED_ALT, Weakness
+from genofill_core.data.genotypes import UNNAMED_ALT, UNNAMED_REF, Weakness
 from genofill_core.errors import AmbiguousInput, Answer
 from genofill_core.options import ReadOptions
 from genofill_core.readers import letters
+from genofill_core.readers.allele_order import with_valid_ref
 from genofill_core.readers.marker_map import MarkerMap, with_map
 from genofill_core.readers.matrix import Matrix, Reading
 from genofill_core.readers.parsed_file import BLOCK_CALLS, ParsedFile, shown
@@ -112,15 +113,19 @@ def _add_codes(
 ) -> pl.DataFrame:
     assert coding.codes
     meaning = coding.meaning.tobytes().ljust(256)
+    swapped = []
     for start, stop in _in_blocks(cells):
-        calls = np.frombuffer(cells.read(start, stop).tobytes().translate(meaning), np.uint8)
-        parsed.add(records[start:stop], calls.reshape(stop - start, -1))
+        calls = np.frombuffer(bytearray(cells.read(start, stop).data).translate(meaning), np.uint8)
+        valid, calls = with_valid_ref(records[start:stop], calls.reshape(stop - start, -1))
+        parsed.add(valid, calls)
+        swapped.append((valid["ref"] != records["ref"][start:stop]) & (valid["ref"] != UNNAMED_REF))
     codes = coding.codes.by_count
     texts += [code for code in dict.fromkeys(codes) if code and code not in map(normal, texts)]
     indexes = [[normal(text) for text in texts].index(code) if code else None for code in codes]
+    by_count = zip([*indexes, None][:3], [*indexes[::-1], None][:3], strict=True)
     return pl.select(
-        pl.repeat(index, len(records), dtype=pl.UInt8).alias(f"text_{n}")
-        for n, index in enumerate([*indexes, None][:3])
+        pl.when(pl.concat(swapped)).then(other).otherwise(own).cast(pl.UInt8).alias(f"text_{n}")
+        for n, (own, other) in enumerate(by_count)
     )
 
 

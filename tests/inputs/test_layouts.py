@@ -296,6 +296,7 @@ def test_a_map_is_joined_by_name_and_tells_the_counted_allele_only_if_the_table_
         (["marker,chr,pos,a,b\nm1,1,100,0.02,1.97\nm2,1,200,1,0.5\n"], "dosages"),
         (["sample,rs1,rs2\na,0.02,1.97\nb,1,0.5\n"], "dosages"),
         (["date,amount,payee\n2024-01-05,12.50,Baker\n2024-01-06,3.20,Grocer\n"], "or any other format that we read"),
+        (["FID IID PAT MAT SEX PHENOTYPE rs1_A rs1_HET\n0 a 0 0 1 -9 2 0\n"], "--export A`"),
         (["CloneID,CallRate,a,b\n1,0.9,0,1\n"], "SilicoDArT"),
         (["AlleleID,CloneID,a,b\nm|Ref,m,412,0\n"], "counts of reads"),
         (["AlleleID,SNP,a\n1|F|0--9:A>C,,1\n1|F|0-9:A>C-9:A>C,9:A>C,1\n2|F|0--9:A>C,,1\n"], "truncated"),

@@ -215,3 +215,12 @@ def test_a_broken_table_is_refused_with_its_line(tmp_path, data, cause):
     (tmp_path / "t.csv").write_bytes(data)
     with pytest.raises(InputError, match=cause):
         read(tmp_path / "t.csv")
+
+
+def test_plinks_transposed_table_never_has_a_blank_or_symbolic_ref(tmp_path):
+    rows = ["CHR SNP (C)M POS COUNTED ALT a b", "1 m1 0 10 A . 2 NA", "1 m2 0 20 C <DEL> 2 1", "1 m3 0 30 G T 0 0"]
+    genotypes = read(formats.write_lines(tmp_path / "t.traw", rows))
+    (chromosome,) = genotypes.chromosomes
+    assert chromosome.variants["ref", "alt"].rows() == [("A", "."), ("C", "<DEL>"), ("T", "G")]
+    assert chromosome.calls(0, 3).tolist() == [[0, NO_CALL], [0, 20], [0, 0]]
+    assert [genotypes.table.texts[index] for index in genotypes.table.markers["text_0"]] == ["2", "2", "0"]
