@@ -15,6 +15,16 @@ REPORT_FILE = "report.html"
 MAX_GENOME_POINTS = 1000  # plus at most one for each chromosome
 FREQUENCY_CELLS = 50
 R2_HISTOGRAM_BARS = 20
+COMMON_MAF = 0.05
+FEW_SAMPLES = 20  # in a smaller cohort, most sites have no R2 only because nobody carries their rare allele
+
+
+def figure_of(value: float) -> float | None:
+    return None if value != value else round(float(value), 5)
+
+
+def mean_of(total: float, count: float) -> float | None:
+    return figure_of(total / count) if count else None
 
 
 class Finding(BaseModel):
@@ -45,16 +55,29 @@ class Summary(BaseModel):
     repaired_sites: int = 0
     excluded_sites: int = 0
     filtered_sites: int = Field(0, description="Imputed, but left out by min_r2")
+    filtered_typed_sites: int = Field(0, description="Those of them that were typed, in at most half of the samples")
     written_sites: int = 0
     overlap: float | None = Field(None, description="The share of the upload's sites that the panel has")
     call_rate: float | None = Field(None, description="At typed sites")
     filled_genotypes: int = Field(0, description="Missing calls at typed sites that were imputed")
+    unfilled_genotypes: int = Field(0, description="Calls that are still missing, at sites that passed through")
     weak_calls: int = Field(0, description="Uploaded calls that the file doesn't stand behind, taken as missing")
     pure_lines: int = Field(0, description="Samples that are filled with homozygotes, outside heterozygous stretches")
     phased_by_us: bool = False
     mean_r2: float | None = Field(None, description="Estimated R2, over the imputed sites that define one")
-    sites_r2_03: int = Field(0, description="Imputed sites with an R2 of at least 0.3")
-    sites_r2_08: int = Field(0, description="Imputed sites with an R2 of at least 0.8")
+    sites_r2_03: int = Field(0, description="Imputed sites in the file with an R2 of at least 0.3")
+    sites_r2_08: int = Field(0, description="Imputed sites in the file with an R2 of at least 0.8")
+    local_r2: float | None = Field(
+        None, description="With few samples: the share of variance that the model explains in them, at common new sites"
+    )
+
+    @property
+    def written_typed_sites(self) -> int:
+        return self.typed_sites - self.filtered_typed_sites
+
+    @property
+    def written_imputed_sites(self) -> int:
+        return self.imputed_sites - self.filtered_sites + self.filtered_typed_sites
 
 
 class Accuracy(BaseModel):
@@ -67,9 +90,12 @@ class Accuracy(BaseModel):
 
 
 class MeasuredAccuracy(Accuracy):
-    """Typed sites are mostly common, so this flatters the rare, untyped ones."""
+    """Only typed sites can be tested, so this says nothing of the sites that a panel adds."""
 
-    method: str = "Observed genotypes were hidden and imputed again."
+    covers: Literal["filled_calls", "typed_sites"] = Field(
+        "typed_sites", description="What it estimates: the missing calls that were filled, or any call at a typed site"
+    )
+    method: str = "Observed genotypes were hidden at random and imputed again."
 
 
 class MafBin(BaseModel):
@@ -80,7 +106,9 @@ class MafBin(BaseModel):
     imputed_sites: int = 0
     mean_r2: float | None = None
     share_r2_08: float | None = Field(None, description="Of the imputed sites that define an R2")
-    held_out_r2: float | None = Field(None, description="The models' mean r2 on held-out reference samples")
+    held_out_sites: int = Field(0, description="Imputed sites with a held-out r2, and with an R2 if any site has one")
+    held_out_r2: float | None = Field(None, description="The models' mean r2 there, on held-out reference samples")
+    r2_at_held_out_sites: float | None = Field(None, description="The mean R2 there: the figure to compare it with")
     typed_sites: int = 0
     mean_er2: float | None = None
     measured: Accuracy = Accuracy()
@@ -97,13 +125,25 @@ class ModelUse(BaseModel):
     held_out_mse: float | None = None
 
 
-class RegionQuality(BaseModel):
+class GenomePoint(BaseModel):
+    """The sites are counted before any R2 filter."""
+
     chromosome: str
     start: int
     end: int
     typed_sites: int
     imputed_sites: int
     mean_r2: float | None = None
+    mean_r2_common: float | None = Field(
+        None, description="At mostly imputed sites with a panel MAF above 5%. With few samples, as `summary.local_r2`"
+    )
+
+
+class RegionQuality(GenomePoint):
+    """A weak stretch, which has flags, or what lies between two."""
+
+    filtered_sites: int = Field(0, description="Of its imputed sites")
+    filtered_typed_sites: int = 0
     concordance: float | None = None
     flags: list[str] = []
 
@@ -121,16 +161,6 @@ class SampleQuality(BaseModel):
         description="Over all its typed sites, each imputed without its own call. Only mosaic with a panel gives it",
     )
     flags: list[str] = Field([], description="Why it is an outlier, in a few words each; empty if it is not")
-
-
-class GenomePoint(BaseModel):
-    chromosome: str
-    start: int
-    end: int
-    typed_sites: int
-    imputed_sites: int
-    mean_r2: float | None = None
-    mean_r2_common: float | None = Field(None, description="At a panel MAF above 5%")
 
 
 class Plots(BaseModel):
@@ -185,6 +215,7 @@ class Quality(BaseModel):
     findings: list[Finding] = []
     site_actions: list[SiteAction] = []
     accuracy: MeasuredAccuracy | None = None
+    typed_accuracy: Accuracy | None = Field(None, description="Of the calls that were hidden at random, unweighted")
     maf_bins: list[MafBin] = []
     models: list[ModelUse] = []
     regions: list[RegionQuality] = []

@@ -1,43 +1,11 @@
-"""Name the places where a result is weaker than the rest. None of them is left out."""
+"""What the user should know about how the models covered the upload."""
 
-from collections.abc import Iterator, Sequence
-
-import numpy as np
-import polars as pl
+from collections.abc import Sequence
 
 from genofill.imputation.parts import Done
-from genofill.imputation.plan import Region
-from genofill.imputation.workspace import typed_within
 from genofill.quality import Finding
-from models_store.choice import FREQUENCIES
 
-_FEWEST_TYPED = 10
-_LONG_GAP, _LONG_GAP_ROWS = 40, 50  # a gap is long at this many times the job's mean gap, and at least these rows
 _MOST_NAMED = 5
-
-
-def region_flags(modelled: Sequence[Done]) -> list[list[str]]:
-    typed = [_typed_sites(one) for one in modelled]
-    usual_gap = np.median([len(one.region.rows) / (len(own) + 1) for one, own in zip(modelled, typed, strict=True)])
-    longest_gap = max(_LONG_GAP * float(usual_gap), _LONG_GAP_ROWS)
-    return [list(_flags(one.region, own, longest_gap)) for one, own in zip(modelled, typed, strict=True)]
-
-
-def _typed_sites(done: Done) -> pl.DataFrame:
-    chromosome = done.work.cohort.chromosomes[done.region.chromosome]
-    typed = typed_within(chromosome, done.region.rows)
-    return chromosome.typed.slice(typed.start, len(typed))
-
-
-def _flags(region: Region, typed: pl.DataFrame, longest_gap: float) -> Iterator[str]:
-    gaps = np.diff(typed["row"].to_numpy(), prepend=region.start_row - 1, append=region.stop_row)
-    if len(typed) < min(_FEWEST_TYPED, len(region.rows) / 2):
-        yield f"few typed sites ({len(typed)})"
-    elif gaps.max() > longest_gap:
-        start, end = [region.start, *typed["position"], region.end][gaps.argmax() :][:2]
-        yield f"no typed site between {start} and {end}"
-    if any(choice.model_id == FREQUENCIES for choice in region.choices):
-        yield "imputed from allele frequencies alone"
 
 
 def coverage_findings(done: Sequence[Done]) -> list[Finding]:

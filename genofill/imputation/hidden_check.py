@@ -1,87 +1,114 @@
-"""Measure accuracy on the upload itself: hide some calls of a short stretch, and phase and impute it again."""
+"""Measure accuracy on the upload itself: hide some calls of a stretch, and phase and impute it again."""
 
-import zlib
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from genofill.imputation import hiding
 from genofill.imputation.first_pass import ordered_by
 from genofill.imputation.predictor import Predictor
+from genofill.imputation.strata import STRATA, certainties, site_strata
 from genofill.imputation.workspace import read_calls
-from genofill_core.data.calls import ALT_COUNT, CERTAIN, IS_COMPLETE, NO_HAPLOTYPE, PLOIDY, hide
-from genofill_core.writers.records import CALLED, SAME_AS_FIRST
-from genofill_core.writers.settle import settle, squared_correlation
+from genofill_core.data.calls import ALT_COUNT, CERTAIN, IS_COMPLETE, NO_HAPLOTYPE, PLOIDY, Calls, hide
+from genofill_core.evaluation.moments import Moments
+from genofill_core.writers.records import CALLED, SAME_AS_FIRST, Cells
+from genofill_core.writers.settle import settle
 
-HIDDEN_SHARE = 0.1
-_MARGIN = 0.15  # of the stretch at each end, where nothing is hidden because one side would lack its neighbours
+_MARGIN = 0.15  # of the stretch at each end, where nothing is scored because one side would lack its neighbours
+_LEAST_SHARE = 0.01  # keeps a weight above 0, for a stratum that only those calls reach
 
-# The columns of `Moments`. x is the true count of the minor allele and y its dosage, both in percent.
-COUNT, X, Y, XX, YY, XY, RIGHT, MAJOR = range(8)
-N_MOMENTS = 8
-Moments = NDArray[np.float64]  # (..., N_MOMENTS): whole numbers, so that their sums are exact in any order
+# Sums over hidden calls: the Moments of the minor allele in percent, then the calls that came back correct, those that
+# hold the major allele alone, and how many there were before any weighing.
+Scores = NDArray[np.float64]  # (..., N_SCORES)
+WEIGHT = 0
+CORRECT, MAJOR, HIDDEN = range(len(Moments._fields), N_SCORES := len(Moments._fields) + 3)
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
     rows: NDArray[np.int32]
-    by_row: Moments
-    by_sample: Moments
-
-
-def r2_of(moments: Moments) -> NDArray[np.float64]:
-    return squared_correlation(*np.moveaxis(moments[..., :RIGHT], -1, 0))
+    # Of the calls that were hidden at random. The sums are whole numbers, so they are exact in any order.
+    by_row: Scores
+    by_sample: Scores
+    by_stratum: Scores
+    like_gaps: Scores  # by stratum: of all hidden calls, each weighed by the gaps that it stands for
 
 
 def measure(predictor: Predictor) -> Measured:
     work, stretch = predictor.work, range(*predictor.region.checked)
     margin = int(_MARGIN * len(stretch))
-    rows = predictor.rows_of(stretch[margin : len(stretch) - margin])
-    n_samples = len(work.cohort.samples)
-    measured = Measured(rows, np.zeros((len(rows), N_MOMENTS)), np.zeros((n_samples, N_MOMENTS)))
+    scored = slice(
+        margin * (stretch.start > 0), len(stretch) - margin * (stretch.stop < len(predictor.chromosome.rows))
+    )
+    rows = predictor.rows_of(stretch[scored])
+    sizes = len(rows), len(work.cohort.samples), math.prod(STRATA), math.prod(STRATA)
+    measured = Measured(rows, *(np.zeros((size, N_SCORES)) for size in sizes))
     if len(rows):
         for samples in work.groups(len(stretch)):
-            _measure_group(predictor, stretch, slice(margin, margin + len(rows)), samples, measured)
+            _measure_group(predictor, stretch, scored, samples, measured)
     return measured
 
 
 def _measure_group(
-    predictor: Predictor, stretch: range, inner: slice, samples: NDArray[np.intp], measured: Measured
+    predictor: Predictor, stretch: range, scored: slice, samples: NDArray[np.intp], measured: Measured
 ) -> None:
-    described = predictor.describe(measured.rows, stretch)
-    calls = read_calls(predictor.chromosome, stretch, samples)
-    truth = calls[inner].copy()
-    hidden = _draw(described.position, [predictor.work.cohort.samples[sample] for sample in samples])
-    calls[inner][hidden] = hide(truth[hidden])
+    work, rows = predictor.work, measured.rows
+    calls, names = read_calls(predictor.chromosome, stretch, samples), [work.cohort.samples[one] for one in samples]
+    frequency = predictor.reference.frequency[rows]
+    strata = site_strata(frequency, work.call_rates(predictor.region.chromosome)[stretch[scored]])
+
+    def attempt(hidden: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp], Scores]:
+        """Return each scored call's row, sample, stratum and scores."""
+        cells = _impute(predictor, stretch, rows, np.where(hidden, hide(calls), calls), samples)
+        row, sample = np.nonzero(hidden[scored] & IS_COMPLETE[calls[scored]])
+        answers = cells[row, sample]
+        scores = _score(answers, calls[scored][row, sample], frequency[row] > 0.5)
+        return row, sample, strata[row] + certainties(predictor.region.phased)[answers], scores
+
+    hidden = np.zeros(calls.shape, bool)
+    hidden[scored] = hiding.scattered(predictor.reference.variants["position"].to_numpy()[rows], names)
+    row, sample, stratum, scores = attempt(hidden)
+    measured.by_row[:] += _summed(row, scores, len(rows))
+    measured.by_sample[samples] = _summed(sample, scores, len(samples))
+    at_random, thinned = _summed(stratum, scores, math.prod(STRATA)), np.zeros_like(measured.like_gaps)
+    measured.by_stratum[:] += at_random
+
+    thinnings = hiding.thinnings(calls, names, work.plan.thinning_rounds, work.panel is not None)
+    for hidden in thinnings.masks:
+        _, sample, stratum, scores = attempt(hidden)
+        scores[:, :HIDDEN] /= np.bincount(sample)[sample, None]  # a pattern was drawn by its gaps already
+        thinned += _summed(stratum, scores, math.prod(STRATA))
+    n_gaps = hiding.IS_GAP[calls[scored]].sum() + _LEAST_SHARE * calls[scored].size
+    for table, share in ((at_random, 1 - thinnings.share + _LEAST_SHARE), (thinned, thinnings.share)):
+        table[:, :HIDDEN] *= n_gaps * share / (table[:, WEIGHT].sum() or 1)
+        measured.like_gaps[:] += table
+
+
+def _impute(
+    predictor: Predictor, stretch: range, rows: NDArray[np.int32], calls: Calls, samples: NDArray[np.intp]
+) -> Cells:
     if predictor.work.panel:
         phasings = predictor.phase(stretch, calls)
-        core = range(int(measured.rows[0]), int(measured.rows[-1]) + 1)
-        dosages, calls = predictor.impute(core, stretch, phasings)[measured.rows - core.start], phasings[0]
+        core = range(int(rows[0]), int(rows[-1]) + 1)
+        dosages, calls = predictor.impute(core, stretch, phasings)[rows - core.start], phasings[0]
     else:
         dosages = predictor.complete(stretch, calls, samples)
-        dosages, calls = dosages[inner], ordered_by(dosages, calls)
-    homozygous = predictor.homozygous(measured.rows, stretch, calls, samples)
-    cells = settle(dosages, described, calls, predictor.ploidy(samples), homozygous).cells
+        dosages, calls = dosages[rows - stretch.start], ordered_by(dosages, calls)
+    homozygous = predictor.homozygous(rows, stretch, calls, samples)
+    return settle(dosages, predictor.describe(rows, stretch), calls, predictor.ploidy(samples), homozygous).cells
 
-    row, sample = np.nonzero(hidden)
-    row, sample = (index[IS_COMPLETE[truth[hidden]]] for index in (row, sample))
-    pairs, known = cells[row, sample].view(np.uint8).reshape(-1, 2), truth[row, sample]
+
+def _score(answers: Cells, truth: Calls, alt_is_major: NDArray[np.bool_]) -> Scores:
+    pairs = answers.view(np.uint8).reshape(-1, 2)
     pairs = np.where(pairs == SAME_AS_FIRST, pairs[:, :1], pairs)
     dosage = np.where(pairs == NO_HAPLOTYPE, 0, pairs % CALLED).sum(axis=1, dtype=np.float64)
-    x, whole = CERTAIN * ALT_COUNT[known].astype(np.float64), CERTAIN * PLOIDY[known].astype(np.float64)
-    alt_is_major = predictor.reference.frequency[measured.rows][row] > 0.5
+    x, whole = CERTAIN * ALT_COUNT[truth].astype(np.float64), CERTAIN * PLOIDY[truth].astype(np.float64)
     x, y = np.where(alt_is_major, whole - x, x), np.where(alt_is_major, whole - dosage, dosage)
-    right = (pairs >= CALLED).sum(axis=1) == ALT_COUNT[known]
-    for column, values in enumerate([np.ones_like(x), x, y, x * x, y * y, x * y, right, x == 0]):
-        measured.by_row[:, column] += np.bincount(row, values, len(measured.rows))
-        measured.by_sample[samples, column] = np.bincount(sample, values, truth.shape[1])
+    is_correct = (pairs >= CALLED).sum(axis=1) == ALT_COUNT[truth]
+    return np.stack([*Moments.terms(x, y), is_correct, x == 0, np.ones_like(x)]).T
 
 
-def _draw(positions: NDArray[np.int32], names: list[str]) -> NDArray[np.bool_]:
-    """Hash each position with each sample's name, so that the order of samples and rows changes nothing."""
-    keys = np.array([zlib.crc32(name.encode()) for name in names], np.uint64) << np.uint64(32)
-    mixed = positions.astype(np.uint64)[:, None] | keys
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        mixed ^= mixed >> np.uint64(31)
-        mixed *= np.uint64(multiplier)
-    return np.asarray(mixed < np.uint64(HIDDEN_SHARE * 2**64))
+def _summed(groups: NDArray[np.intp], scores: Scores, size: int) -> Scores:
+    return np.stack([np.bincount(groups, column, size) for column in scores.T], axis=1, dtype=np.float64)

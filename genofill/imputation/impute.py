@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill.imputation.first_pass import ordered_by, read_first_pass
+from genofill.imputation.hiding import IS_GAP
 from genofill.imputation.predictor import Predictor
+from genofill.imputation.strata import N_CERTAINTIES, certainties
 from genofill.imputation.workspace import read_calls
 from genofill_core.data.call_file import CallFile
 from genofill_core.data.calls import Calls, Dosages
 from genofill_core.progress import Progress, Report
 from genofill_core.writers.records import Cells
-from genofill_core.writers.settle import N_SUMS, Sums, settle
+from genofill_core.writers.settle import FILLED, N_SUMS, Sums, settle
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Imputed:
 
     batches: list[Cells | CallFile]
     sums: Sums
+    filled: NDArray[np.int64]  # (typed rows, N_CERTAINTIES): the missing calls, by how sure the model is of them
     agreement: NDArray[np.int64]  # see `Settled`; all 0 unless the models predict each call without it
 
     def cells(self, start: int, stop: int) -> Cells:
@@ -38,7 +41,9 @@ def impute_region(predictor: Predictor, scratch: Path, report: Report) -> Impute
     region, batches = predictor.region, predictor.work.batches()
     window = predictor.window(with_keras=not region.has_first_pass)
     rows = predictor.describe(np.arange(region.start_row, region.stop_row), window)
-    imputed = Imputed([], np.zeros((len(region.rows), N_SUMS), np.int64), np.zeros((batches[-1].stop, 2), np.int64))
+    shapes = (len(region.rows), N_SUMS), (len(predictor.typed), N_CERTAINTIES), (batches[-1].stop, 2)
+    imputed = Imputed([], *(np.zeros(shape, np.int64) for shape in shapes))
+    typed_rows = np.flatnonzero(rows.typed >= 0)
     predictions = _predictions(predictor, window)
     for done, samples in enumerate(batches):
         report(Progress("impute", done, len(batches)))
@@ -46,6 +51,10 @@ def impute_region(predictor: Predictor, scratch: Path, report: Report) -> Impute
         homozygous = predictor.homozygous(np.arange(region.start_row, region.stop_row), window, calls, samples)
         cells, sums, agreement = settle(dosages, rows, calls, predictor.ploidy(samples), homozygous)
         imputed.sums[:] += sums
+        if sums[:, FILLED].any():
+            typed, sample = np.nonzero(IS_GAP.take(calls[rows.typed[typed_rows]]))
+            places = typed * N_CERTAINTIES + certainties(region.phased)[cells[typed_rows[typed], sample]]
+            imputed.filled[:] += np.bincount(places, minlength=imputed.filled.size).reshape(imputed.filled.shape)
         imputed.agreement[samples] = agreement * predictor.leaves_one_out().all()
         if len(batches) == 1:
             imputed.batches.append(cells)

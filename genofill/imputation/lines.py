@@ -6,15 +6,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genofill.imputation.hidden_check import COUNT, Measured, r2_of
+from genofill.imputation.hidden_check import HIDDEN, Measured
 from genofill.imputation.impute import Imputed
 from genofill.imputation.observed import Observed
 from genofill.imputation.predictor import Predictor
+from genofill.quality import COMMON_MAF, FEW_SAMPLES
+from genofill_core.evaluation.moments import Moments, ratio
 from genofill_core.writers import settle
-from genofill_core.writers.records import Cells
+from genofill_core.writers.records import Cells, cell_variances
 
-FEW_SAMPLES = 20  # in a smaller cohort, most sites have no R2 only because nobody carries their rare allele
+_MOSTLY_IMPUTED = 0.5  # a typed site's call rate, at most
+_LOCAL_ROWS = 100  # on each side
 _FEWEST_FOR_ER2 = 10
+_CELLS_AT_ONCE = 1 << 20
 _IMPUTED = -1  # in the column "source"; other values index `Lines.observed`
 
 SCHEMA = pl.Schema(
@@ -22,7 +26,8 @@ SCHEMA = pl.Schema(
         **{"position": pl.Int32(), "id": pl.String(), "ref": pl.String(), "alt": pl.String()},
         **{"END": pl.Int32(), "SVTYPE": pl.String(), "SVLEN": pl.Int32(), "filter": pl.String()},
         **dict.fromkeys(["TYPED", "IMPUTED", "TYPED_ONLY", "phased", "written"], pl.Boolean()),
-        **dict.fromkeys(["AF", "MAF", "R2", "ER2", "HELD_OUT_R2", "panel_af"], pl.Float64()),
+        **dict.fromkeys(["AF", "MAF", "R2", "ER2", "HELD_OUT_R2", "LOCAL_R2", "panel_af"], pl.Float64()),
+        "judged_r2": pl.Float64(),  # what weak stretches are found by; only at sites that are mostly imputed
         "row": pl.Int32(),  # the panel's
         "check": pl.UInt32(),  # the line in the job's site checks
         "source": pl.Int8(),
@@ -36,6 +41,7 @@ class Lines:
     frame: pl.DataFrame  # SCHEMA, in order of position
     imputed: Imputed | None
     observed: list[Observed]
+    unfilled: int  # calls that are written as missing
     blanked: int  # half calls that are written as missing
 
     def cells(self, lines: pl.DataFrame, n_samples: int) -> Cells:
@@ -55,7 +61,7 @@ class Lines:
 
 def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured | None) -> Lines:
     chromosome, typed = predictor.chromosome, predictor.typed
-    frames, observed, blanked = [], [], 0
+    frames, observed, unfilled, blanked = [], [], 0, 0
     if imputed and measured:
         frames.append(_imputed_lines(predictor, imputed, measured))
     elif typed:
@@ -65,17 +71,17 @@ def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured
     if len(passed := chromosome.passed.variants[slice(*predictor.region.passed)]):
         observed.append(Observed(passed, chromosome.passed.stored, chromosome.ploidy))
     for source, one in enumerate(observed):
-        share, phased, count = one.survey()
+        share, phased, missing, half = one.survey()
         flags = {"TYPED": True, "IMPUTED": False, "TYPED_ONLY": True, "written": True}
         frames.append(
             one.variants.with_columns(
                 **_frequencies(share), **flags, phased=phased, source=source, source_row="stored_row"
             )
         )
-        blanked += count
+        unfilled, blanked = unfilled + missing, blanked + half
     frames = [conform(frame) for frame in frames] or [SCHEMA.to_frame()]
     frame = frames[0] if len(frames) == 1 else pl.concat(frames).sort("position", maintain_order=True)
-    return Lines(frame, imputed, observed, blanked)
+    return Lines(frame, imputed, observed, unfilled, blanked)
 
 
 def conform(frame: pl.DataFrame) -> pl.DataFrame:
@@ -112,26 +118,53 @@ def _imputed_lines(predictor: Predictor, imputed: Imputed, measured: Measured) -
     r2 = np.round(settle.estimated_r2(imputed.sums, region.phased), 4)
     held_out = np.round(predictor.held_out_r2().astype(np.float64), 3)
     er2 = np.full(len(variants), np.nan)
-    enough = measured.by_row[:, COUNT] >= _FEWEST_FOR_ER2
-    er2[measured.rows[enough] - region.start_row] = r2_of(measured.by_row[enough])
+    enough = measured.by_row[:, HIDDEN] >= _FEWEST_FOR_ER2
+    er2[measured.rows[enough] - region.start_row] = Moments.from_columns(measured.by_row[enough]).r2()
     left_out = is_typed & predictor.leaves_one_out()
     er2[left_out] = settle.left_out_r2(imputed.sums[left_out])
 
-    written = np.ones(len(variants), bool)
-    if min_r2 := predictor.work.job.options.min_r2:
-        is_small = imputed.sums[:, settle.SAMPLES] < FEW_SAMPLES
-        written = is_typed | (np.where(is_small & np.isnan(r2), held_out, r2) >= min_r2)
+    is_observed = is_typed.copy()
+    is_observed[is_typed] = predictor.work.call_rates(region.chromosome)[predictor.typed] > _MOSTLY_IMPUTED
+    judged, stand_in = r2, np.full(len(variants), np.nan)
+    if (is_few := (imputed.sums[:, settle.SAMPLES] < FEW_SAMPLES) & ~is_observed).any():
+        local = _local_r2(predictor, imputed, is_observed)
+        is_unscored = np.isnan(held_out) & (predictor.reference.maf[region.start_row : region.stop_row] > COMMON_MAF)
+        stand_in[is_few] = np.round(np.where(is_unscored, local, np.minimum(held_out, local)), 3)[is_few]
+        judged = np.where(is_few, local, r2)
+    min_r2 = predictor.work.job.options.min_r2
+    written = is_observed | (np.where(np.isnan(r2), stand_in, r2) >= min_r2) if min_r2 else True
     return variants.with_columns(
         **_frequencies(settle.frequency(imputed.sums)),
         IMPUTED=True,
         R2=_rounded(r2, 4),
         ER2=_rounded(er2, 4),
         HELD_OUT_R2=_rounded(held_out, 3),
+        LOCAL_R2=_rounded(stand_in, 3),
+        judged_r2=_rounded(np.where(is_observed, np.nan, judged), 4),
         phased=region.phased,
         written=written,
         source=_IMPUTED,
         source_row=np.arange(len(variants)),
     )
+
+
+def _local_r2(predictor: Predictor, imputed: Imputed, is_observed: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The share of the genotypes' variance that the model has removed, in these samples and around each row.
+
+    That takes no second sample, unlike R2. A row's neighbourhood reaches at least to the typed sites on both sides.
+    """
+    region, sums, rows = predictor.region, imputed.sums, np.arange(len(is_observed))
+    share = predictor.reference.frequency[region.start_row : region.stop_row].astype(np.float64)
+    before = (sums[:, settle.HAPLOTYPES] + 2 * sums[:, settle.PURE_LINES]) * share * (1 - share)
+    step = max(1, _CELLS_AT_ONCE // len(imputed.agreement))
+    blocks = (imputed.cells(start, min(start + step, len(rows))) for start in rows[::step])
+    after = np.concatenate([cell_variances(region.phased).take(cells).sum(axis=1) for cells in blocks])
+    anchors = np.concatenate([[0], np.flatnonzero(is_observed), [len(rows)]])
+    previous = np.cumsum(is_observed)
+    low = np.minimum(anchors[previous], np.maximum(rows - _LOCAL_ROWS, 0))
+    high = np.maximum(anchors[previous + 1], np.minimum(rows + _LOCAL_ROWS, len(rows)))
+    left, whole = (np.cumsum(np.append(0, values * ~is_observed)) for values in (after, before))
+    return np.clip(1 - ratio(left[high] - left[low], whole[high] - whole[low]), 0, 1)
 
 
 def _frequencies(share: NDArray[np.float64]) -> dict[str, pl.Series]:

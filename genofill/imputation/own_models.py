@@ -9,7 +9,7 @@ from genofill_core.progress import Report
 
 OWN_MODELS_STEP = Step(name="train", stage="train", wave=1, weight=1, needs_keras=True)
 _PANEL = "own"
-_SEEN_IN_TRAINING = "Observed genotypes were hidden and imputed again, by models that were trained on most of them."
+_SEEN_IN_TRAINING = " The models were trained on most of them."
 
 
 def trains_own_models(options: ImputeOptions) -> bool:
@@ -40,6 +40,6 @@ def note_own_models(quality: Quality) -> None:
     for model in quality.models:
         model.pin = ""  # the models are deleted with the job
     if quality.accuracy:
-        quality.accuracy.method = _SEEN_IN_TRAINING
+        quality.accuracy.method += _SEEN_IN_TRAINING
         message = "The models were trained on this upload, so the accuracy that was measured on it is optimistic."
         quality.findings.append(Finding(level="info", code="trained_on_upload", message=message))

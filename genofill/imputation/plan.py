@@ -37,9 +37,19 @@ class Region(BaseModel):
         return self.needs_phasing or self.method == "self"
 
 
+class WeakStretch(BaseModel):
+    """Rows that will be imputed poorly, as can be told before imputing."""
+
+    chromosome: int
+    start_row: int
+    stop_row: int
+    reason: str
+
+
 class Plan(BaseModel):
     regions: list[Region] = []
     steps: dict[str, list[int]] = {}  # each step's regions
     models: list[ModelUse] = []
     pure_lines: list[int] = []  # samples
-    point_bases: int = 1  # the width of one point in the plot along the genome
+    weak_stretches: list[WeakStretch] = []  # where two overlap, the later one names the reason
+    thinning_rounds: int = 1  # at most, in each region whose accuracy is tested

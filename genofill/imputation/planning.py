@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill.imputation.plan import Plan, Region
+from genofill.imputation.plan import Plan, Region, WeakStretch
 from genofill.imputation.workspace import Workspace, typed_within
-from genofill.quality import MAX_GENOME_POINTS, ModelUse
+from genofill.quality import ModelUse
 from genofill.spec import SELF_PANEL, Step
 from genofill_core.data.calls import MISSING, Calls, first_allele, second_allele
 from genofill_core.data.cohort import CohortChromosome
@@ -29,13 +29,18 @@ FEWEST_CHECKED_SITES = 100
 FIRST_PASS, IMPUTE = "phase", "impute"
 
 _WANTED_CHECKED_CALLS, _MOST_CHECKED_SHARE = 2500, 0.25  # a tiny cohort needs more sites to hide enough calls
+_WANTED_WHERE_FILLING = 100_000  # where the filled calls are much of the result, and their accuracy its main figure
+_SPARSE, _FEWEST_CHECKED_CALLS = 0.7, 40  # a call rate, and the calls that such a sample needs in a checked stretch
+_WANTED_ROUNDS, _MOST_ROUNDS = 12, 6  # of thinning: in all, and in one region
 _SMALL_REGION_ROWS = 100  # not worth a step of its own
-_SITES_PER_POINT = 200
+_FEWEST_TYPED = 10  # on a chromosome
+_LONG_GAP, _LONG_GAP_ROWS = 40, 50  # a gap is long at this many times the job's usual gap, and at least these rows
 _CALLS_AT_ONCE = 1 << 20
 _SURVEYED_SITES = 4096
 
 
-def make_plan(work: Workspace, span: Span | None) -> tuple[Plan, list[Step]]:
+def make_plan(work: Workspace, span: Span | None, call_rates: list[float]) -> tuple[Plan, list[Step]]:
+    """`call_rates` are the samples'."""
     plan = Plan()
     for number in range(len(work.cohort.chromosomes)):
         _add_chromosome(plan, work, number, span)
@@ -48,12 +53,10 @@ def make_plan(work: Workspace, span: Span | None) -> tuple[Plan, list[Step]]:
         if not work.panel:
             raise InputError("The upload has no site that can be imputed. excluded.tsv says why for each.")
         raise no_model_error(work.panel, work.job.options.architecture)
-    _place_checks(work, regions)
+    _place_checks(work, plan, call_rates)
     plan.pure_lines = _pure_lines(work)
 
-    modelled = [region for region in regions if region.method != "none"]
-    points = np.clip(sum(len(region.rows) for region in modelled) // _SITES_PER_POINT, 1, MAX_GENOME_POINTS)
-    plan.point_bases = sum(region.end - region.start for region in modelled) // int(points) + 1
+    plan.weak_stretches = list(_weak_stretches(work, regions))
     steps = []
     waves = {FIRST_PASS: [region for region in regions if region.has_first_pass], IMPUTE: regions}
     for wave, (stage, members) in enumerate(waves.items()):
@@ -190,25 +193,56 @@ def _pure_lines(work: Workspace) -> list[int]:
     return np.flatnonzero(find_pure_lines(blocks, length)).tolist()
 
 
-def _place_checks(work: Workspace, regions: list[Region]) -> None:
+def _weak_stretches(work: Workspace, regions: list[Region]) -> Iterator[WeakStretch]:
+    modelled = [region for region in regions if region.method != "none"]
+    fewest_calls = (work.site_checks["call_rate"].fill_null(0).to_numpy().mean() / 2) if len(work.site_checks) else 0
+    borders = {}  # of each chromosome's gaps. A site that hardly any sample has closes none.
+    for number, group in groupby(modelled, lambda region: region.chromosome):
+        own, typed = list(group), work.cohort.chromosomes[number].rows[work.call_rates(number) > fewest_calls]
+        start, stop = own[0].start_row, own[-1].stop_row
+        borders[number] = np.concatenate([[start - 1], typed[(typed >= start) & (typed < stop)], [stop]]), len(typed)
+    gaps = np.sort(np.concatenate([np.diff(rows) for rows, _ in borders.values()]))
+    longest = max(_LONG_GAP * gaps[: max(1, len(gaps) * 99 // 100)].mean(), _LONG_GAP_ROWS)
+    for number, (rows, n_typed) in borders.items():
+        if n_typed < min(_FEWEST_TYPED, (rows[-1] - rows[0] - 1) / 2):
+            found = [(rows[0] + 1, rows[-1], f"few typed sites ({n_typed})")]
+        else:
+            found = [(rows[gap] + 1, rows[gap + 1], "no typed site") for gap in np.flatnonzero(np.diff(rows) > longest)]
+        for start, stop, reason in found:
+            yield WeakStretch(chromosome=number, start_row=start, stop_row=stop, reason=reason)
+    for region in modelled:
+        for choice in region.choices:
+            if choice.model_id == FREQUENCIES:
+                place = {"chromosome": region.chromosome, "start_row": choice.start_row, "stop_row": choice.stop_row}
+                yield WeakStretch(**place, reason="imputed from allele frequencies alone")
+
+
+def _place_checks(work: Workspace, plan: Plan, call_rates: list[float]) -> None:
     """Each region earns a share of its typed sites for the check, and spends what is saved up once it is enough."""
     typed = {
         region.index: typed_within(work.cohort.chromosomes[region.chromosome], region.rows)
-        for region in regions
+        for region in plan.regions
         if region.method != "none"
     }
+    rates = np.array(call_rates)
+    density = np.average(rates, weights=1.01 - rates)  # the call rate of the sample that a typical gap is in
+    fewest = max(FEWEST_CHECKED_SITES, int(_FEWEST_CHECKED_CALLS / density))
     calls = max(1, sum(map(len, typed.values())) * len(work.cohort.samples))
     share = max(CHECKED_SHARE, min(_WANTED_CHECKED_CALLS / calls, _MOST_CHECKED_SHARE))
+    if density < _SPARSE or not work.panel:
+        share = max(share, min(_WANTED_WHERE_FILLING / calls, 1))
     lengths, saved = {}, 0.0
     for index, sites in typed.items():
         saved += share * len(sites)
-        if (length := min(int(saved), len(sites))) >= FEWEST_CHECKED_SITES:
+        length = min(int(saved), len(sites))
+        if length >= fewest or length == len(sites) >= _FEWEST_CHECKED_CALLS:
             lengths[index] = length
             saved -= length
     richest = max(typed, key=lambda index: len(typed[index]))
-    for index, length in (lengths or {richest: min(FEWEST_CHECKED_SITES, len(typed[richest]))}).items():
+    for index, length in (lengths or {richest: min(fewest, len(typed[richest]))}).items():
         start = typed[index].start + (len(typed[index]) - length) // 2
-        regions[index].checked = start, start + length
+        plan.regions[index].checked = start, start + length
+    plan.thinning_rounds = min(-(-_WANTED_ROUNDS // max(1, len(lengths))), _MOST_ROUNDS)
 
 
 def _grouped(regions: list[Region]) -> list[list[Region]]:

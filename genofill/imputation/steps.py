@@ -40,7 +40,7 @@ def prepare(job: ImputeJob, report: Report = ignore) -> list[Step]:
         plan, steps = Plan(), list[Step]()
         if options.mode == "impute":
             formats_of(work)
-            plan, steps = make_plan(work, span)
+            plan, steps = make_plan(work, span, [one.call_rate for one in quality.samples if one.call_rate] or [1])
     except InputError as error:
         quality.outcome = "refused"
         if all(finding.level != "error" for finding in quality.findings):

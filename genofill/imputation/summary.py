@@ -1,119 +1,106 @@
 """Add what the regions measured to what QC found."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill.imputation import tally
-from genofill.imputation.coverage import coverage_findings, region_flags
-from genofill.imputation.hidden_check import COUNT, MAJOR, N_MOMENTS, RIGHT, Moments, r2_of
+from genofill.imputation.coverage import coverage_findings
+from genofill.imputation.hidden_check import CORRECT, HIDDEN, MAJOR, N_SCORES, WEIGHT, Scores
 from genofill.imputation.outputs import version_of
 from genofill.imputation.parts import Done
+from genofill.imputation.strata import N_MAF_BINS, STRATA, weights
+from genofill.imputation.stretches import genome_points, stretches, tracks_of
+from genofill.imputation.tally import BinSums, BlockSums
 from genofill.imputation.workspace import Workspace
-from genofill.quality import Accuracy, GenomePoint, MafBin, MeasuredAccuracy, Quality, RegionQuality
+from genofill.quality import FEW_SAMPLES, Accuracy, MafBin, MeasuredAccuracy, Quality, figure_of, mean_of
+from genofill_core.evaluation.moments import Moments, ratio
 from genofill_core.models.bins import MAF_EDGES
-from genofill_core.writers.settle import ratio
 from models_store.bundles import MANIFEST_FILE, get_bundle
 from models_store.choice import FREQUENCIES
 from models_store.files import sha256_of
 
 _FEWEST_ERRORS, _TIMES_THE_MEDIAN, _QUARTILE_RANGES = 8, 3, 6  # an outlier must pass all three
+_FEWEST_FILLED = 100  # fewer would say little about a job that adds sites
+_LIKE_THE_FILLED = (
+    "Observed genotypes were hidden in the patterns of the upload's own gaps and imputed again, "
+    "and weighted to resemble the calls that were filled."
+)
 
 
 def summarise(quality: Quality, work: Workspace, done: Sequence[Done]) -> None:
     modelled = [one for one in done if one.region.method != "none"]
-    by_maf = np.sum([one.tally.sites.sum(axis=0) for one in modelled], axis=0)
-    measured_by_maf = np.sum([one.tally.measured_by_maf for one in modelled], axis=0)
-    sites, summary = by_maf.sum(axis=0), quality.summary
+    tracks, bins = tracks_of(modelled), np.sum([one.tally.bins for one in modelled], axis=0)
+    blocks = BlockSums(*np.sum([track.sums.sum(axis=0, dtype=np.float64) for track in tracks], axis=0))
+    sites, summary = BinSums(*bins.sum(axis=0)), quality.summary
     quality.outcome = "imputed"
-    summary.typed_sites, summary.imputed_sites = int(sites[tally.TYPED]), int(sites[tally.IMPUTED])
-    summary.sites_r2_03, summary.sites_r2_08 = int(sites[tally.R2_03]), int(sites[tally.R2_08])
-    summary.mean_r2 = _mean(sites, tally.R2, tally.WITH_R2)
+    summary.typed_sites, summary.imputed_sites = int(sites.typed), int(sites.imputed)
+    summary.sites_r2_03, summary.sites_r2_08 = int(sites.written_r2_03), int(sites.written_r2_08)
+    summary.mean_r2 = mean_of(sites.r2, sites.with_r2)
+    if summary.samples < FEW_SAMPLES and summary.imputed_sites:
+        summary.local_r2 = mean_of(blocks.common_r2, blocks.common)
     summary.passed_through_sites = sum(int(one.tally.passed) for one in done)
-    summary.filtered_sites = sum(int(one.tally.filtered) for one in done)
+    summary.filtered_sites = int(blocks.filtered_typed + blocks.filtered_imputed)
+    summary.filtered_typed_sites = int(blocks.filtered_typed)
     summary.written_sites = sum(int(one.tally.written) for one in done)
-    summary.filled_genotypes = sum(int(one.tally.filled) for one in done)
+    summary.filled_genotypes = sum(int(one.tally.filled.sum()) for one in done)
+    summary.unfilled_genotypes = sum(int(one.tally.unfilled) for one in done)
     summary.pure_lines = len(work.plan.pure_lines)
     summary.phased_by_us = any(
         one.region.has_first_pass and work.cohort.chromosomes[one.region.chromosome].has_unphased for one in done
     )
-    if measured_by_maf[:, COUNT].any():
-        quality.accuracy = MeasuredAccuracy(**_accuracy(measured_by_maf.sum(axis=0)).model_dump())
-    quality.maf_bins = [_maf_bin(number, by_maf[number], measured_by_maf[number]) for number in range(len(by_maf))]
-    quality.regions = [_region(one, flags) for one, flags in zip(modelled, region_flags(modelled), strict=True)]
+    measured = _add_accuracy(quality, modelled)
+    quality.maf_bins = [
+        _maf_bin(number, BinSums(*bins[number]), measured[number], sites) for number in range(len(bins))
+    ]
+    quality.regions = list(stretches(tracks))
     quality.findings += coverage_findings(done)
-    quality.plots.genome = list(_genome(modelled, work.plan.point_bases))
+    quality.plots.genome = list(genome_points(tracks))
     quality.plots.r2_histogram = np.sum([one.tally.histogram for one in modelled], axis=0).tolist()
     _add_models(quality, work, modelled)
     _add_samples(quality, modelled)
 
 
-def _figure(value: NDArray[np.float64] | float) -> float | None:
-    return None if value != value else round(float(value), 5)
+def _add_accuracy(quality: Quality, modelled: Sequence[Done]) -> Scores:
+    """Return the scores behind `quality.accuracy` by MAF bin."""
+    scores = np.sum([one.tally.at_random for one in modelled], axis=0)
+    if scores.any():
+        quality.typed_accuracy = _accuracy(scores.sum(axis=0))
+        quality.accuracy = MeasuredAccuracy(**quality.typed_accuracy.model_dump())
+        if quality.summary.filled_genotypes >= (_FEWEST_FILLED if quality.summary.imputed_sites else 1):
+            scores = np.sum([one.tally.like_gaps for one in modelled], axis=0)
+            filled = np.sum([one.tally.filled for one in modelled], axis=0)
+            tables = (table.reshape(STRATA) for table in (scores[:, WEIGHT], scores[:, HIDDEN], filled))
+            scores[:, :HIDDEN] *= weights(*tables).reshape(-1, 1)
+            figures = _accuracy(scores.sum(axis=0)).model_dump()
+            quality.accuracy = MeasuredAccuracy(**figures, covers="filled_calls", method=_LIKE_THE_FILLED)
+    return np.asarray(scores.reshape(N_MAF_BINS, -1, N_SCORES).sum(axis=1))
 
 
-def _mean(sums: NDArray[np.float64], total: int, count: int) -> float | None:
-    return _figure(sums[total] / sums[count]) if sums[count] else None
-
-
-def _accuracy(moments: Moments) -> Accuracy:
+def _accuracy(scores: Scores) -> Accuracy:
     return Accuracy(
-        genotypes=int(moments[COUNT]),
-        concordance=_mean(moments, RIGHT, COUNT),
-        r2=_figure(r2_of(moments)),
-        baseline_concordance=_mean(moments, MAJOR, COUNT),
+        genotypes=int(scores[HIDDEN]),
+        concordance=mean_of(scores[CORRECT], scores[WEIGHT]),
+        r2=figure_of(float(Moments.from_columns(scores).r2())),
+        baseline_concordance=mean_of(scores[MAJOR], scores[WEIGHT]),
     )
 
 
-def _maf_bin(number: int, sites: NDArray[np.float64], moments: Moments) -> MafBin:
+def _maf_bin(number: int, sites: BinSums, scores: Scores, every_bin: BinSums) -> MafBin:
+    held_out = (sites.held_out_of_both, sites.with_both) if every_bin.with_r2 else (sites.held_out, sites.with_held_out)
     return MafBin(
         low=MAF_EDGES[number],
         high=MAF_EDGES[number + 1],
-        imputed_sites=int(sites[tally.IMPUTED]),
-        mean_r2=_mean(sites, tally.R2, tally.WITH_R2),
-        share_r2_08=_mean(sites, tally.R2_08, tally.WITH_R2),
-        held_out_r2=_mean(sites, tally.HELD_OUT, tally.WITH_HELD_OUT),
-        typed_sites=int(sites[tally.TYPED]),
-        mean_er2=_mean(sites, tally.ER2, tally.WITH_ER2),
-        measured=_accuracy(moments),
+        imputed_sites=int(sites.imputed),
+        mean_r2=mean_of(sites.r2, sites.with_r2),
+        share_r2_08=mean_of(sites.r2_08, sites.with_r2),
+        held_out_sites=int(held_out[1]),
+        held_out_r2=mean_of(*held_out),
+        r2_at_held_out_sites=mean_of(sites.r2_of_both, sites.with_both),
+        typed_sites=int(sites.typed),
+        mean_er2=mean_of(sites.er2, sites.with_er2),
+        measured=_accuracy(scores),
     )
-
-
-def _region(done: Done, flags: list[str]) -> RegionQuality:
-    sites = done.tally.sites.sum(axis=(0, 1))
-    return RegionQuality(
-        chromosome=done.chromosome,
-        start=done.region.start,
-        end=done.region.end,
-        typed_sites=int(sites[tally.TYPED]),
-        imputed_sites=int(sites[tally.IMPUTED]),
-        mean_r2=_mean(sites, tally.R2, tally.WITH_R2),
-        concordance=_mean(done.tally.measured_by_maf.sum(axis=0), RIGHT, COUNT),
-        flags=flags,
-    )
-
-
-def _genome(modelled: Sequence[Done], width: int) -> Iterator[GenomePoint]:
-    for chromosome, group in groupby(modelled, lambda one: one.chromosome):
-        own = list(group)
-        start, end = own[0].region.start, own[-1].region.end
-        places = np.concatenate([one.region.start // width + np.arange(len(one.tally.sites)) for one in own])
-        points, which = np.unique(places, return_inverse=True)
-        by_maf = np.zeros((len(points), tally.N_MAF_BINS, tally.N_FIGURES))
-        np.add.at(by_maf, which, np.concatenate([one.tally.sites for one in own]))
-        for point, sites, common in zip(points.tolist(), by_maf.sum(axis=1), by_maf[:, -1], strict=True):
-            if sites[tally.TYPED] or sites[tally.IMPUTED]:
-                yield GenomePoint(
-                    chromosome=chromosome,
-                    start=max(start, point * width),
-                    end=min(end, (point + 1) * width - 1),
-                    typed_sites=int(sites[tally.TYPED]),
-                    imputed_sites=int(sites[tally.IMPUTED]),
-                    mean_r2=_mean(sites, tally.R2, tally.WITH_R2),
-                    mean_r2_common=_mean(common, tally.R2, tally.WITH_R2),
-                )
 
 
 def _add_models(quality: Quality, work: Workspace, modelled: Sequence[Done]) -> None:
@@ -127,16 +114,18 @@ def _add_models(quality: Quality, work: Workspace, modelled: Sequence[Done]) -> 
 
 
 def _add_samples(quality: Quality, modelled: Sequence[Done]) -> None:
-    moments, agreement = np.zeros((len(quality.samples), N_MOMENTS)), np.zeros((len(quality.samples), 2))
+    scores, agreement = np.zeros((len(quality.samples), N_SCORES)), np.zeros((len(quality.samples), 2))
     for one in modelled:
-        moments += one.tally.measured_by_sample
+        scores += one.tally.by_sample
         agreement += one.tally.agreement
-    hidden, (compared, agreed) = moments[:, COUNT], agreement.T
-    is_outlier = _outliers(compared, agreed) if compared.sum() > hidden.sum() else _outliers(hidden, moments[:, RIGHT])
-    figures = np.stack([ratio(moments[:, RIGHT], hidden), r2_of(moments), ratio(agreed, compared)], axis=1).tolist()
+    hidden, (compared, agreed) = scores[:, HIDDEN], agreement.T
+    is_outlier = _outliers(compared, agreed) if compared.sum() > hidden.sum() else _outliers(hidden, scores[:, CORRECT])
+    figures = np.stack(
+        [ratio(scores[:, CORRECT], hidden), Moments.from_columns(scores).r2(), ratio(agreed, compared)], axis=1
+    ).tolist()
     for sample, count, own, flagged in zip(quality.samples, hidden.tolist(), figures, is_outlier, strict=True):
         sample.hidden_genotypes = int(count)
-        sample.concordance, sample.r2, sample.left_out_concordance = map(_figure, own)
+        sample.concordance, sample.r2, sample.left_out_concordance = map(figure_of, own)
         if flagged:
             sample.flags.append("low concordance")
 

@@ -15,7 +15,7 @@ SITE_CHECKS = ("call_rate", "hwe_p", "flag")
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _FIGURES = {"af": "AF", "maf": "MAF", "r2": "R2", "er2": "ER2", "held_out_r2": "HELD_OUT_R2", "panel_af": "panel_af"}
-_SITE_COLUMNS = ("chromosome", "position", "id", "ref", "alt", "status", *_FIGURES, *SITE_CHECKS)
+_SITE_COLUMNS = ("chromosome", "position", "id", "ref", "alt", "status", *_FIGURES, *SITE_CHECKS, "local_r2")
 SITES_HEADER = bgzf.compress(("\t".join(_SITE_COLUMNS) + "\n").encode())
 
 
@@ -31,17 +31,25 @@ def to_tsv(table: pl.DataFrame, with_header: bool = True) -> bytes:
 def site_lines(chromosome: str, lines: pl.DataFrame, site_checks: pl.DataFrame) -> bytes:
     """Return a compressed part of sites.tsv.gz."""
     status = (
-        pl.when("TYPED_ONLY")
+        pl.when(pl.col("written").not_())
+        .then(pl.lit("filtered"))
+        .when("TYPED_ONLY")
         .then(pl.lit("typed_only"))
         .when("TYPED")
         .then(pl.lit("typed"))
-        .when("written")
-        .then(pl.lit("imputed"))
-        .otherwise(pl.lit("filtered"))
+        .otherwise(pl.lit("imputed"))
     )
     checks = (site_checks[name].gather(lines["check"]) for name in SITE_CHECKS)
     table = lines.select(
-        pl.lit(chromosome).alias("chromosome"), "position", "id", "ref", "alt", status, *_FIGURES.values(), *checks
+        pl.lit(chromosome).alias("chromosome"),
+        "position",
+        "id",
+        "ref",
+        "alt",
+        status,
+        *_FIGURES.values(),
+        *checks,
+        "LOCAL_R2",
     )
     return bgzf.compress(to_tsv(table, with_header=False))
 

@@ -73,6 +73,11 @@ class Workspace:
     def is_pure(self) -> NDArray[np.bool_]:
         return np.isin(np.arange(len(self.cohort.samples)), self.plan.pure_lines)
 
+    def call_rates(self, chromosome: int) -> NDArray[np.float64]:
+        """Of its typed sites."""
+        own = self.cohort.chromosomes[chromosome]
+        return self.site_checks["call_rate"].slice(own.first_stored_row, len(own.typed)).fill_null(0).to_numpy()
+
     def reference(self, chromosome: CohortChromosome) -> Reference | None:
         if chromosome.panel_name is None:
             return None

@@ -19,7 +19,7 @@ def along_genome(quality: Quality) -> Chart | None:
     lengths = {name: points[-1].end - points[0].start + 1 for name, points in by_name.items()}
     longest = set(sorted(lengths, key=lambda name: -lengths[name])[:MOST_CHROMOSOMES])
     shown = {name: points for name, points in by_name.items() if name in longest}
-    if all(point.mean_r2 is None for points in shown.values() for point in points):
+    if all(point.mean_r2 is None and point.mean_r2_common is None for points in shown.values() for point in points):
         return None
 
     total = sum(lengths[name] for name in shown)

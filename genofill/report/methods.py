@@ -5,16 +5,7 @@ from dataclasses import dataclass
 from genofill.quality import Quality
 from genofill.report.words import R2, clip, count, decimal, percent
 from genofill.spec import SELF_PANEL
-
-ARCHITECTURES = {
-    "mosaic": "mosaic, a Li and Stephens haplotype-copying model whose output is calibrated by a small neural network",
-    "stici": "STICI, a transformer with convolutional blocks (Mowlaei et al. 2025)",
-    "scda": "SCDA, a sparse convolutional denoising autoencoder (Chen and Shi 2019)",
-}
-REFERENCES = {
-    "scda": "Chen and Shi. Sparse Convolutional Denoising Autoencoders for Genotype Imputation. Genes, 2019.",
-    "stici": "Mowlaei et al. (STICI). Nature Communications, 2025.",
-}
+from genofill_core.models.registry import ARCHITECTURES
 
 
 @dataclass(frozen=True)
@@ -25,7 +16,7 @@ class Methods:
 
 def describe_methods(quality: Quality) -> Methods:
     summary, accuracy, provenance = quality.summary, quality.accuracy, quality.provenance
-    used = sorted({model.architecture for model in quality.models})
+    used = [ARCHITECTURES[name] for name in sorted(ARCHITECTURES.keys() & {m.architecture for m in quality.models})]
     program = f"genofill {provenance.versions.get('genofill', '')}".strip()
     sentences = [
         f"Genotypes of {count(summary.samples, 'sample')} at {count(summary.typed_sites, 'site')} "
@@ -34,9 +25,13 @@ def describe_methods(quality: Quality) -> Methods:
     if summary.repaired_sites or summary.excluded_sites:
         excluded = f"{summary.excluded_sites:,}" if summary.excluded_sites else "none"
         sentences.append(f"Harmonisation repaired {count(summary.repaired_sites, 'site')} and excluded {excluded}.")
+    if summary.weak_calls:
+        sentences.append(f"Calls of low quality ({summary.weak_calls:,}) were taken as missing.")
+    if summary.pure_lines:
+        sentences.append(f"Genotypes of {count(summary.pure_lines, 'inbred line')} were imputed as homozygotes.")
     if summary.phased_by_us:
         sentences.append("Unphased genotypes were phased by the same program.")
-    if described := [ARCHITECTURES[name] for name in used if name in ARCHITECTURES]:
+    if described := [f"{one.title}, {one.description}" for one in used]:
         sentences.append(f"Imputation used {'; and '.join(described)}.")
     if summary.imputed_sites:
         sentences.append(
@@ -47,11 +42,12 @@ def describe_methods(quality: Quality) -> Methods:
         sentences.append(f"Removing those with {R2} below {min_r2} left {count(summary.written_sites, 'site')} in all.")
     if accuracy and accuracy.concordance is not None:
         r2 = "" if accuracy.r2 is None else f" and the squared correlation of dosages was {decimal(accuracy.r2, 3)}"
+        weighted = " and weighted to resemble the missing calls," if accuracy.covers == "filled_calls" else ""
         sentences.append(
-            f"When {count(accuracy.genotypes, 'observed genotype')} were hidden and imputed again, "
+            f"When {count(accuracy.genotypes, 'observed genotype')} were hidden and imputed again,{weighted} "
             f"concordance was {percent(accuracy.concordance)}{r2}."
         )
-    return Methods(" ".join(sentences), [REFERENCES[name] for name in used if name in REFERENCES])
+    return Methods(" ".join(sentences), [one.citation for one in used if one.citation])
 
 
 def _against(quality: Quality) -> str:

@@ -14,10 +14,20 @@ def r2_by_maf(quality: Quality) -> Chart | None:
     return _bars_by_maf(
         quality,
         f"{R2} by allele frequency",
-        "Rare alleles are always the hardest. The held-out figure is the true r² on reference samples that the "
-        "models had not seen.",
+        "Rare alleles are always the hardest.",
+        {f"Estimated {R2}, your samples": [b.mean_r2 for b in quality.maf_bins]},
+    )
+
+
+def against_held_out(quality: Quality) -> Chart | None:
+    sites = count(sum(b.held_out_sites for b in quality.maf_bins), "site")
+    return _bars_by_maf(
+        quality,
+        "On held-out reference samples",
+        f"The true r² on reference samples that the models had not seen. The bars cover the same {sites}, which "
+        "vary among those few samples. That leaves out most of the rarest.",
         {
-            f"Estimated {R2}, your samples": [b.mean_r2 for b in quality.maf_bins],
+            f"Estimated {R2}, your samples": [b.r2_at_held_out_sites for b in quality.maf_bins],
             "Held-out r², the panel": [b.held_out_r2 for b in quality.maf_bins],
         },
     )

@@ -50,6 +50,7 @@ INFO_TAGS = (
     Tag("R2", "1", "Float", "Estimated imputation accuracy (r squared), if these samples define one", always=True),
     Tag("ER2", "1", "Float", "Empirical r squared between observed genotypes and their imputation without them"),
     Tag("HELD_OUT_R2", "1", "Float", "The model's r squared at this site on held-out reference samples"),
+    Tag("LOCAL_R2", "1", "Float", "With few samples: HELD_OUT_R2, lowered where their typed sites tell less"),
     Tag("END", "1", "Integer", "Last position of the variant"),
     Tag("SVTYPE", "1", "String", "Type of structural variant"),
     Tag("SVLEN", ".", "Integer", "Length of the structural variant"),
@@ -141,6 +142,14 @@ def cell_field(name: str, phased_row: bool) -> Field:
     two = np.where(phased & ~is_homozygous, first * second, np.minimum(first, second) * CERTAIN)
     one = total - 2 * two
     return Field(np.stack([PRECISION - one - two, one, two], axis=1), np.where(ploidy > 0, ploidy + 1, 0))
+
+
+@cache
+def cell_variances(phased_row: bool) -> NDArray[np.float64]:
+    """Return the variance of every cell's count of ALT."""
+    chances, length = cell_field("GP", phased_row)
+    _, one, two = chances.T * (length > 0) / PRECISION
+    return np.asarray(one + 4 * two - (one + 2 * two) ** 2)
 
 
 def cell_copies() -> NDArray[np.int8]:

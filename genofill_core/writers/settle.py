@@ -10,6 +10,7 @@ from genofill_core.compiled.kernel import kernel
 from genofill_core.compiled.threads import thread_map
 from genofill_core.data.calls import ABSENT, ALT, CERTAIN, MISSING, NO_CALL, NO_HAPLOTYPE, REF, UNPHASED, Calls, Dosages
 from genofill_core.data.cohort import Ploidy
+from genofill_core.evaluation.moments import Moments, ratio
 from genofill_core.writers.records import ALT_IN_PHASE, CALLED, SAME_AS_FIRST, Cells
 
 # The columns of a row's sums. They are whole numbers, so batches of samples add up exactly. The last five compare
@@ -278,17 +279,5 @@ def estimated_r2(sums: Sums, phased: bool) -> NDArray[np.float64]:
 
 def left_out_r2(sums: Sums) -> NDArray[np.float64]:
     """ER2, if the model predicts each observed allele without it."""
-    n, alts, predicted, products, squares = sums[:, OBSERVED:].T
-    return squared_correlation(n, alts, predicted, alts, squares, products)
-
-
-def squared_correlation(*sums: NDArray[np.number]) -> NDArray[np.float64]:
-    """Take the count and the sums of x, y, xx, yy and xy. NaN if the truth, x, doesn't vary."""
-    n, x, y, xx, yy, xy = (np.asarray(column, np.float64) for column in sums)
-    spread_x, spread_y = n * xx - x * x, n * yy - y * y
-    return np.minimum(ratio((n * xy - x * y) ** 2, spread_x * np.maximum(spread_y, 1)), 1)
-
-
-def ratio(above: NDArray[np.number], below: NDArray[np.number]) -> NDArray[np.float64]:
-    """NaN where there is nothing below."""
-    return np.asarray(np.divide(above, below, out=np.full(np.shape(above), np.nan), where=below > 0))
+    n, alts, predicted, products, squares = sums[:, OBSERVED:].T.astype(np.float64)
+    return Moments(n, alts, predicted, alts, squares, products).r2()

@@ -50,7 +50,7 @@ def test_the_alts_of_a_site_share_its_haplotypes(plain):
 
 def test_error_does_not_rise_at_borders(lab, plain, small_regions):
     cut = lab.run(ARRAY)
-    assert len(cut.quality.regions) == 6 and len(cut.records) == 1200
+    assert len(list((cut.folder.parent / "work").glob("*.sums"))) == 6 and len(cut.records) == 1200
     near_border = ((np.arange(1200) + 10) % 200 < 20) & ~TYPED
     assert errors(cut)[near_border].mean() <= 1.05 * errors(plain)[near_border].mean()
 

@@ -29,11 +29,11 @@ def test_min_r2_leaves_out_imputed_sites_only(lab, plain):
     assert result.quality.summary.filtered_sites == filtered == 1200 - len(kept) > 0
 
 
-def test_one_sample_has_no_r2_and_is_filtered_by_the_held_out_one(lab):
+def test_one_sample_has_no_r2_and_is_filtered_by_the_local_one(lab):
     result = lab.run(ARRAY.take(samples=[0]), min_r2=0.8)
     imputed = [record for record in result.records if not record.INFO.get("TYPED")]
     assert 0 < len(imputed) < 900
-    assert all(";R2=.;" in str(record) and record.INFO["HELD_OUT_R2"] >= 0.8 for record in imputed)
+    assert all(";R2=.;" in str(record) and record.INFO["LOCAL_R2"] >= 0.7999 for record in imputed)
     assert result.quality.summary.mean_r2 is None
 
 

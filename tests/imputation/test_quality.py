@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genofill.imputation import hidden_check, planning, steps
+from genofill.imputation import hiding, planning, steps
 from genofill.imputation.workspace import Workspace
 from genofill.quality import Quality
 from genofill_core.data.calls import encode
@@ -68,7 +68,7 @@ def test_the_check_is_a_small_share_and_has_no_effect_on_the_genotypes(lab, plai
     steps.prepare(job)
     assert 100 <= sum(stop - start for start, stop in (one.checked for one in Workspace(job).plan.regions)) <= 120
     before = lab.run(ARRAY)
-    monkeypatch.setattr(hidden_check, "HIDDEN_SHARE", 0.5)
+    monkeypatch.setattr(hiding, "HIDDEN_SHARE", 0.5)
     after = lab.run(ARRAY)
     assert after.quality.accuracy.genotypes > 3 * before.quality.accuracy.genotypes
     assert after.checksums()["imputed.vcf.gz"] == before.checksums()["imputed.vcf.gz"]
@@ -79,7 +79,7 @@ def test_a_poor_sample_and_a_bare_region_are_named_and_kept(lab, small_regions):
     calls[:, 7] = noise((1200,))
     result = lab.run(replace(TRUTH, calls=calls).take(np.arange(1200) // 200 != 2))
     assert [one.name for one in result.quality.samples if "low concordance" in one.flags] == [TRUTH.samples[7]]
-    assert [region.flags for region in result.quality.regions] == [[], [], ["few typed sites (0)"], [], [], []]
+    assert [region.flags for region in result.quality.regions] == [[], ["no typed site"], []]
     assert result.dosages.shape == calls.shape
     left_out = result.table("samples.tsv")["left_out_concordance"]
     assert left_out[7] < 0.6 and left_out.median() > 0.95

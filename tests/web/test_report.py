@@ -14,6 +14,12 @@ from tests.web.qualities import make_quality
 
 POOR = "The imputed dosages are too uncertain to rely on"
 WARNING = q.Finding(level="warning", code="x", message="The file has no 0/0 calls.")
+WITH_POINTS, UNCERTAIN = "Good to use, with points to check", "Usable, but filled calls are uncertain"
+MISCALLED = q.MeasuredAccuracy(genotypes=900, concordance=0.87, r2=0.81, covers="filled_calls")
+
+
+def summary(**changes):
+    return q.Summary(samples=100, typed_sites=100, imputed_sites=900, **changes)
 
 
 class Parsed(HTMLParser):
@@ -52,7 +58,21 @@ def render(tmp_path):
         ({"accuracy": q.MeasuredAccuracy(genotypes=9, r2=0.1)}, "good", "Good to use"),
         ({"accuracy": None, "maf_bins": []}, "check", "Imputed, but there is too little to judge the accuracy by"),
         ({"r2": 0.1, "summary": q.Summary()}, "good", "There was nothing to impute"),
-        ({"r2": 0.7, "summary": q.Summary(filled_genotypes=9)}, "check", "Usable, but filled calls are uncertain"),
+        ({"summary": q.Summary(unfilled_genotypes=9)}, "check", "Nothing could be imputed"),
+        ({"r2": 0.7, "summary": q.Summary(filled_genotypes=9)}, "check", UNCERTAIN),
+        ({"accuracy": MISCALLED, "summary": q.Summary(filled_genotypes=9)}, "check", UNCERTAIN),
+        ({"accuracy": MISCALLED, "summary": summary(filled_genotypes=5000)}, "check", UNCERTAIN),
+        ({"accuracy": MISCALLED, "summary": summary(filled_genotypes=200)}, "check", WITH_POINTS),
+        ({"summary": summary(passed_through_sites=20)}, "good", "Good to use"),
+        ({"summary": summary(excluded_sites=60)}, "check", WITH_POINTS),
+        ({"summary": summary(passed_through_sites=20, unfilled_genotypes=900)}, "check", WITH_POINTS),
+        (
+            {"summary": summary(passed_through_sites=200)},
+            "check",
+            "Imputed, but most of the uploaded sites were not used",
+        ),
+        ({"summary": summary(filtered_sites=900)}, "check", "No imputed site reached the R² that was asked for"),
+        ({"summary": summary(local_r2=0.4)}, "poor", POOR),
         ({"outcome": "checked"}, "good", "Ready to impute"),
         ({"outcome": "refused"}, "poor", "These genotypes could not be imputed"),
     ],
@@ -79,8 +99,13 @@ def test_a_sample_that_a_warning_names_is_not_listed_again():
     assert "S1" in judge(make_quality(n_flagged=2, regions=[], findings=[warning])).look_at[1]
 
 
-def test_one_sample_is_pointed_to_the_held_out_r2():
-    assert "HELD_OUT_R2" in judge(make_quality(summary=q.Summary(samples=1, imputed_sites=900))).explanation
+def test_one_sample_is_pointed_to_the_local_r2():
+    assert "LOCAL_R2" in judge(make_quality(summary=q.Summary(samples=1, imputed_sites=900))).explanation
+
+
+def test_the_explanation_counts_weak_and_unfilled_calls():
+    text = judge(make_quality(summary=summary(weak_calls=1234, unfilled_genotypes=56))).explanation
+    assert "stand behind 1,234 of its calls" in text and "56 missing calls could not be filled" in text
 
 
 def test_report_is_whole_and_self_contained(render):
@@ -88,7 +113,7 @@ def test_report_is_whole_and_self_contained(render):
     parsed = Parsed(page)
     for part in ("strand flipped", "the best held-out score", "5e" * 32, "genofill 1.2.3", "Li and Stephens", "m1@2"):
         assert part in parsed.text
-    assert parsed.tags.count("figure") == 5
+    assert parsed.tags.count("figure") == 6
     assert "script" not in parsed.tags and not re.search(r"url\(|@import", page)
     assert all(value.startswith(("#", "data:")) for name, value in parsed.attributes if name in ("href", "src"))
 

@@ -1,0 +1,84 @@
+"""The result along the genome, and the stretches where it is weaker than the rest. None of them is left out."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genofill.imputation.parts import Done
+from genofill.imputation.plan import WeakStretch
+from genofill.imputation.tally import BlockSums
+from genofill.quality import MAX_GENOME_POINTS, GenomePoint, RegionQuality, mean_of
+
+# A stretch is weak if its common sites fall short of the lower of these limits, by this much R2 in all.
+_GOOD_R2, _BELOW_THE_USUAL, _SHORTFALL = 0.8, 0.2, 8
+_SMOOTHED_BLOCKS = 5
+_SITES_PER_POINT = 200
+
+
+class Track(NamedTuple):
+    """The blocks of one chromosome."""
+
+    chromosome: str
+    sums: NDArray[np.float32]  # (blocks, BlockSums)
+    first_row: NDArray[np.int32]
+    start: NDArray[np.int32]
+    end: NDArray[np.int32]
+    weak: list[WeakStretch]
+
+    def runs(self, labels: NDArray[np.integer]) -> Iterator[tuple[int, BlockSums, dict[str, Any]]]:
+        """Yield each run of blocks with one label: the label, the sums, and the figures that every place has."""
+        firsts = np.flatnonzero(np.diff(labels, prepend=labels[0] - 1))
+        totals = np.add.reduceat(self.sums, firsts, dtype=np.float64).tolist()
+        for first, last, total in zip(firsts, np.roll(firsts, -1) - 1, totals, strict=True):
+            sums = BlockSums(*total)
+            place = {"chromosome": self.chromosome, "start": self.start[first], "end": self.end[last]}
+            sites = {"typed_sites": sums.typed, "imputed_sites": sums.imputed}
+            r2 = {"mean_r2": mean_of(sums.r2, sums.with_r2), "mean_r2_common": mean_of(sums.common_r2, sums.common)}
+            yield int(labels[first]), sums, place | sites | r2
+
+
+def tracks_of(modelled: Sequence[Done]) -> list[Track]:
+    tracks = []
+    for number, group in groupby(modelled, lambda one: one.region.chromosome):
+        own = list(group)
+        first_row, start, end = np.concatenate([one.tally.block_places for one in own]).T
+        weak = [stretch for stretch in own[0].work.plan.weak_stretches if stretch.chromosome == number]
+        sums = np.concatenate([one.tally.blocks for one in own])
+        tracks.append(Track(own[0].chromosome, sums, first_row, start, end, weak))
+    return tracks
+
+
+def genome_points(tracks: Sequence[Track]) -> Iterator[GenomePoint]:
+    sites = sum(int(np.ptp(track.first_row)) for track in tracks)
+    n_points = int(np.clip(sites // _SITES_PER_POINT, 1, MAX_GENOME_POINTS))
+    width = sum(int(track.end[-1] - track.start[0]) for track in tracks) // n_points + 1
+    for track in tracks:
+        yield from (GenomePoint(**figures) for _, _, figures in track.runs((track.start - track.start[0]) // width))
+
+
+def stretches(tracks: Sequence[Track]) -> Iterator[RegionQuality]:
+    """Cut each chromosome into its weak stretches and what lies between them."""
+    every = BlockSums(*np.concatenate([track.sums for track in tracks]).T)
+    judged, limit = every.common > 0, 0.0
+    if judged.any():
+        usual = np.median(every.common_r2[judged] / every.common[judged])
+        limit = min(_GOOD_R2, float(usual) - _BELOW_THE_USUAL)
+    for track in tracks:
+        flags = [[], ["low R2"], *([stretch.reason] for stretch in track.weak)]
+        labels, sums = np.zeros(len(track.sums), np.intp), BlockSums(*track.sums.T)
+        for label, stretch in enumerate(track.weak, 2):
+            labels[slice(*np.searchsorted(track.first_row, [stretch.start_row, stretch.stop_row]))] = label
+        labels[_falls_short(limit * sums.common - sums.common_r2, labels == 0)] = 1
+        for label, own, figures in track.runs(labels):
+            filtered = {"filtered_sites": own.filtered_imputed, "filtered_typed_sites": own.filtered_typed}
+            yield RegionQuality(**figures, **filtered, concordance=mean_of(own.correct, own.hidden), flags=flags[label])
+
+
+def _falls_short(shortfall: NDArray[np.floating], is_free: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    smooth = np.convolve(shortfall * is_free, np.ones(_SMOOTHED_BLOCKS))[_SMOOTHED_BLOCKS // 2 :][: len(shortfall)]
+    is_low = is_free & (smooth > 0)
+    run = np.cumsum(np.diff(is_low, prepend=False))
+    return np.asarray(is_low & (np.bincount(run, shortfall)[run] >= _SHORTFALL))
