@@ -23,7 +23,7 @@ Site = tuple[str, int, str, str]
 class Scores:
     hidden: int
     mse: float  # of the ALT dosage
-    error_rate: float  # of the rounded dosage
+    error_rate: float  # of GT
     r2: dict[str, float]  # of the minor allele's dosage, pooled in each bin of the reference's MAF
     unanswered: int  # hidden genotypes that the result lacks; each is scored as twice the frequency
     changed: int  # observed genotypes that the result alters
@@ -69,9 +69,8 @@ class Judge:
             if site not in waiting:
                 raise ValueError(f"{result.name} has {site} twice")
             waiting.remove(site)
-            has_dosage = "DS" in record.FORMAT
-            alleles = record.genotype.array()[columns, :2] if site in self._given or not has_dosage else None
-            if has_dosage:
+            alleles = record.genotype.array()[columns, :2]
+            if "DS" in record.FORMAT:
                 dosage = record.format("DS")[columns, 0]
             else:
                 dosage = np.where(_alt_counts(alleles) < 0, np.nan, _alt_counts(alleles))
@@ -84,23 +83,24 @@ class Judge:
         column_of = {sample: column for column, sample in enumerate(samples)}
         return np.array([column_of[sample] for sample in self._samples])
 
-    def _add(self, sums: "_Sums", site: Site, dosage: NDArray, alleles: NDArray | None) -> None:
-        truth = _alt_counts(self._truth[site])
+    def _add(self, sums: "_Sums", site: Site, dosage: NDArray, alleles: NDArray) -> None:
+        truth, called = _alt_counts(self._truth[site]), _alt_counts(alleles)
         hidden = truth >= 0
         if (given := self._given.get(site)) is not None:
-            called = _alt_counts(alleles)
             sums.changed += np.count_nonzero((given >= 0) & ((called != given) | (np.rint(dosage) != given)))
             hidden &= given < 0
             if self._judges_phase:
                 heterozygous = (given == 1) & (truth == 1) & (called == 1)
                 sums.add_phase(site[0], heterozygous, alleles[:, 0] == self._truth[site][:, 0])
         if 0 < self._frequency[site] < 1:
+            guess = np.where(called < 0, np.rint(2 * self._frequency[site]), called)
+            sums.wrong += np.count_nonzero(hidden & (guess != truth))
             sums.add_dosages(self._frequency[site], dosage[hidden].astype(np.float64), truth[hidden].astype(np.float64))
 
 
 class _Sums:
     def __init__(self, n_samples: int) -> None:
-        self.changed = self._unanswered = self._wrong = self._switches = self._pairs = 0
+        self.changed = self._unanswered = self.wrong = self._switches = self._pairs = 0
         self._squared_error = 0.0
         self._moments = np.zeros((len(MAF_EDGES) - 1, 3, 3))  # in each bin, the products of 1, dosage and truth
         self._chromosome = ""
@@ -113,7 +113,6 @@ class _Sums:
         self._squared_error += (dosage - truth) @ (dosage - truth)
         if frequency > 0.5:
             frequency, dosage, truth = 1 - frequency, 2 - dosage, 2 - truth
-        self._wrong += np.count_nonzero(np.rint(dosage) != truth)
         terms = np.array([np.ones(len(truth)), dosage, truth])
         self._moments[np.searchsorted(MAF_EDGES, frequency) - 1] += terms @ terms.T
 
@@ -135,7 +134,7 @@ class _Sums:
         return Scores(
             hidden=hidden,
             mse=float(self._squared_error / hidden),
-            error_rate=float(self._wrong / hidden),
+            error_rate=float(self.wrong / hidden),
             r2=r2,
             unanswered=int(self._unanswered),
             changed=int(self.changed),

@@ -68,11 +68,9 @@ def thinnings(calls: Calls, names: list[str], rounds: int, has_panel: bool) -> T
             mask[:, order[sample]], taken[sample] = gaps[:, patterns[pattern]], True
         waiting, uses = np.roll(waiting, -taken.sum()), uses + taken
         masks.append(mask)
-        if (
-            (uses.sum() >= _ENOUGH_SAMPLES
-            and sum(one.sum() for one in masks) >= _ENOUGH_HIDDEN)
-            or uses[fits.any(axis=0)].all()
-        ):
+        if (uses.sum() >= _ENOUGH_SAMPLES and sum(one.sum() for one in masks) >= _ENOUGH_HIDDEN) or uses[
+            fits.any(axis=0)
+        ].all():
             break
     return Thinnings(masks, len(waiting) / _PATTERNS)
 

@@ -151,7 +151,7 @@ def _imputed_lines(predictor: Predictor, imputed: Imputed, measured: Measured) -
 def _local_r2(predictor: Predictor, imputed: Imputed, is_observed: NDArray[np.bool_]) -> NDArray[np.float64]:
     """The share of the genotypes' variance that the model has removed, in these samples and around each row.
 
-    That takes no second sample, unlike R2. A row's neighbourhood reaches at least to the typed sites on both sides.
+    That takes no second sample, unlike R2. Within a long gap between typed sites, the whole gap counts as around.
     """
     region, sums, rows = predictor.region, imputed.sums, np.arange(len(is_observed))
     share = predictor.reference.frequency[region.start_row : region.stop_row].astype(np.float64)
@@ -160,9 +160,9 @@ def _local_r2(predictor: Predictor, imputed: Imputed, is_observed: NDArray[np.bo
     blocks = (imputed.cells(start, min(start + step, len(rows))) for start in rows[::step])
     after = np.concatenate([cell_variances(region.phased).take(cells).sum(axis=1) for cells in blocks])
     anchors = np.concatenate([[0], np.flatnonzero(is_observed), [len(rows)]])
-    previous = np.cumsum(is_observed)
-    low = np.minimum(anchors[previous], np.maximum(rows - _LOCAL_ROWS, 0))
-    high = np.maximum(anchors[previous + 1], np.minimum(rows + _LOCAL_ROWS, len(rows)))
+    start, stop = anchors[np.cumsum(is_observed) + np.array([[0], [1]])]
+    is_long = stop - start > _LOCAL_ROWS
+    low, high = np.where(is_long, [start, stop], np.clip([rows - _LOCAL_ROWS, rows + _LOCAL_ROWS], 0, len(rows)))
     left, whole = (np.cumsum(np.append(0, values * ~is_observed)) for values in (after, before))
     return np.clip(1 - ratio(left[high] - left[low], whole[high] - whole[low]), 0, 1)
 

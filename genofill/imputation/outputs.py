@@ -30,13 +30,14 @@ def formats_of(work: Workspace, notes: Sequence[tuple[str, str]] = ()) -> dict[s
         fields=tuple(dict.fromkeys(options.fields.split(","))),
         filters=work.failed_filters,
         notes=notes,
+        chromosome_set=cohort.chromosome_set,
     )
     if options.output_format == "bcf":
         return {"bcf": Bcf(header)}
     if options.output_format == "pgen":
         from genofill_core.writers.pgen import Pgen
 
-        return {"pgen": Pgen(header, cohort.sex, cohort.pedigree)}
+        return {"pgen": Pgen(header, cohort.sex, cohort.pedigree, cohort.unpaired_x())}
     if options.output_format == "table" and not cohort.table:
         raise InputError(
             "Table output copies the layout of an uploaded table. Send one table, or choose vcf, bcf or pgen."

@@ -23,6 +23,7 @@ class Header:
     fields: tuple[str, ...]  # names from FORMAT_TAGS, GT first
     filters: Sequence[str] = ()  # those that some record failed
     notes: Sequence[tuple[str, str]] = ()  # ##key=value, where the value is any text
+    chromosome_set: str | None = None  # PLINK's, for a species other than human
 
     @property
     def format_tags(self) -> list[Tag]:
@@ -39,6 +40,7 @@ class Header:
             '##FILTER=<ID=PASS,Description="All filters passed">',
             *(f'##FILTER=<ID={name},Description="As in the upload">' for name in self.filters),
             *(f"##{key}={quote(value, safe=' ,:/()+')}" for key, value in self.notes),
+            *([f"##chrSet={self.chromosome_set}"] if self.chromosome_set else []),
             *(f"##contig=<ID={name}>" for name in self.contigs),
             *(_declare("INFO", tag) for tag in INFO_TAGS),
         ]

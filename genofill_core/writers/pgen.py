@@ -1,7 +1,7 @@
 """PLINK 2's pgen, pvar and psam files."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
@@ -99,4 +99,5 @@ class Pgen:
             ("PAR1", middle, "PAR2"), pairwise([0, *borders, len(records.variants)]), strict=True
         ):
             if stop > start:
-                yield replace(records, chromosome=name, variants=records.variants[int(start) : int(stop)])
+                rows = slice(int(start), int(stop))
+                yield Records(chromosome=name, variants=records.variants[rows], cells=records.cells[rows])
