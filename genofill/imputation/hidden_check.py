@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from genofill.imputation import hiding
 from genofill.imputation.first_pass import ordered_by
 from genofill.imputation.predictor import Predictor
-from genofill.imputation.strata import STRATA, certainties, site_strata
+from genofill.imputation.strata import STRATA, certainties, matching_edges, site_strata
 from genofill.imputation.workspace import read_calls
 from genofill_core.data.calls import ALT_COUNT, CERTAIN, IS_COMPLETE, NO_HAPLOTYPE, PLOIDY, Calls, hide
 from genofill_core.evaluation.moments import Moments
@@ -36,7 +36,8 @@ class Measured:
     like_gaps: Scores  # by stratum: of all hidden calls, each weighed by the gaps that it stands for
 
 
-def measure(predictor: Predictor) -> Measured:
+def measure(predictor: Predictor, filled: NDArray[np.int64]) -> Measured:
+    """`filled` is that of the region's `Imputed`."""
     work, stretch = predictor.work, range(*predictor.region.checked)
     margin = int(_MARGIN * len(stretch))
     scored = slice(
@@ -46,30 +47,40 @@ def measure(predictor: Predictor) -> Measured:
     sizes = len(rows), len(work.cohort.samples), math.prod(STRATA), math.prod(STRATA)
     measured = Measured(rows, *(np.zeros((size, N_SCORES)) for size in sizes))
     if len(rows):
+        counts = filled[stretch[scored].start - predictor.typed.start :][: len(rows)].sum(axis=0)
         for samples in work.groups(len(stretch)):
-            _measure_group(predictor, stretch, scored, samples, measured)
+            _measure_group(predictor, stretch, scored, samples, counts, measured)
     return measured
 
 
 def _measure_group(
-    predictor: Predictor, stretch: range, scored: slice, samples: NDArray[np.intp], measured: Measured
+    predictor: Predictor,
+    stretch: range,
+    scored: slice,
+    samples: NDArray[np.intp],
+    filled: NDArray[np.int64],
+    measured: Measured,
 ) -> None:
     work, rows = predictor.work, measured.rows
     calls, names = read_calls(predictor.chromosome, stretch, samples), [work.cohort.samples[one] for one in samples]
     frequency = predictor.reference.frequency[rows]
     strata = site_strata(frequency, work.call_rates(predictor.region.chromosome)[stretch[scored]])
 
-    def attempt(hidden: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp], Scores]:
+    def attempt(
+        hidden: NDArray[np.bool_], gaps: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp], Scores]:
         """Return each scored call's row, sample, stratum and scores."""
         cells = _impute(predictor, stretch, rows, np.where(hidden, hide(calls), calls), samples)
         row, sample = np.nonzero(hidden[scored] & IS_COMPLETE[calls[scored]])
         answers = cells[row, sample]
         scores = _score(answers, calls[scored][row, sample], frequency[row] > 0.5)
-        return row, sample, strata[row] + certainties(predictor.region.phased)[answers], scores
+        edges = matching_edges(cells[gaps], predictor.region.phased, filled)
+        return row, sample, strata[row] + certainties(answers, predictor.region.phased, edges), scores
 
     hidden = np.zeros(calls.shape, bool)
     hidden[scored] = hiding.scattered(predictor.reference.variants["position"].to_numpy()[rows], names)
-    row, sample, stratum, scores = attempt(hidden)
+    gaps = hiding.IS_GAP[calls[scored]]
+    row, sample, stratum, scores = attempt(hidden, np.zeros_like(gaps))
     measured.by_row[:] += _summed(row, scores, len(rows))
     measured.by_sample[samples] = _summed(sample, scores, len(samples))
     at_random, thinned = _summed(stratum, scores, math.prod(STRATA)), np.zeros_like(measured.like_gaps)
@@ -77,10 +88,11 @@ def _measure_group(
 
     thinnings = hiding.thinnings(calls, names, work.plan.thinning_rounds, work.panel is not None)
     for hidden in thinnings.masks:
-        _, sample, stratum, scores = attempt(hidden)
+        # With no panel each attempt learns its own model, whose certainty is set against the result's at the real gaps.
+        _, sample, stratum, scores = attempt(hidden, gaps & ~hidden.any(axis=0) & (work.panel is None))
         scores[:, :HIDDEN] /= np.bincount(sample)[sample, None]  # a pattern was drawn by its gaps already
         thinned += _summed(stratum, scores, math.prod(STRATA))
-    n_gaps = hiding.IS_GAP[calls[scored]].sum() + _LEAST_SHARE * calls[scored].size
+    n_gaps = gaps.sum() + _LEAST_SHARE * calls[scored].size
     for table, share in ((at_random, 1 - thinnings.share + _LEAST_SHARE), (thinned, thinnings.share)):
         table[:, :HIDDEN] *= n_gaps * share / (table[:, WEIGHT].sum() or 1)
         measured.like_gaps[:] += table

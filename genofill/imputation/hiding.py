@@ -21,7 +21,7 @@ _NOTABLE_EXCESS = 0.1
 _FEWEST_REVEALED, _NEARLY_THE_MOST = 0.25, 0.8
 _FEWEST_SHARED = 0.7  # of the other's own calls, where a panel makes those count
 # Of the samples that could be thinned. With no panel they are the donors too, so most must stay whole.
-_AT_ONCE_WITH_PANEL, _AT_ONCE_WITHOUT = 1 / 2, 1 / 6
+_AT_ONCE_WITH_PANEL, _AT_ONCE_WITHOUT = 1 / 2, 1 / 10
 _ENOUGH_SAMPLES, _ENOUGH_HIDDEN = 24, 10_000
 
 
@@ -43,7 +43,7 @@ def thinnings(calls: Calls, names: list[str], rounds: int, has_panel: bool) -> T
 
     There is no round if the gaps lie as if at random, because scattered calls then stand for them.
     """
-    order = np.lexsort([names, _keys(names)])
+    order = np.lexsort([np.array(names), _keys(names)])
     gaps, called = IS_GAP[calls[:, order]], IS_COMPLETE[calls[:, order]]
     n_gaps, n_called = gaps.sum(axis=0), called.sum(axis=0)
     if n_gaps.max() < _NOTABLE_EXCESS * len(calls):

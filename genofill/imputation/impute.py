@@ -53,7 +53,7 @@ def impute_region(predictor: Predictor, scratch: Path, report: Report) -> Impute
         imputed.sums[:] += sums
         if sums[:, FILLED].any():
             typed, sample = np.nonzero(IS_GAP.take(calls[rows.typed[typed_rows]]))
-            places = typed * N_CERTAINTIES + certainties(region.phased)[cells[typed_rows[typed], sample]]
+            places = typed * N_CERTAINTIES + certainties(cells[typed_rows[typed], sample], region.phased)
             imputed.filled[:] += np.bincount(places, minlength=imputed.filled.size).reshape(imputed.filled.shape)
         imputed.agreement[samples] = agreement * predictor.leaves_one_out().all()
         if len(batches) == 1:

@@ -30,7 +30,8 @@ def make_parts(work: Workspace, region: Region, report: Report) -> None:
     with draft_folder(work.job.work_dir) as scratch:
         imputed = measured = None
         if region.method != "none":
-            imputed, measured = impute_region(predictor, scratch, report), measure(predictor)
+            imputed = impute_region(predictor, scratch, report)
+            measured = measure(predictor, imputed.filled)
         lines = make_lines(predictor, imputed, measured)
         runs = _write(work, region, lines)
     with work.publishing(region, "sums") as file:

@@ -7,10 +7,10 @@ the model gave to its own answer. Only a weight comes from that probability, and
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from genofill_core.models.bins import MAF_EDGES
-from genofill_core.writers.records import PRECISION, cell_field
+from genofill_core.writers.records import PRECISION, Cells, cell_field
 
 _CALL_RATE_EDGES, _CERTAINTY_EDGES = (0.5, 0.8, 0.95), (0.6, 0.8, 0.9, 0.97, 0.995)
 STRATA = N_MAF_BINS, _, N_CERTAINTIES = len(MAF_EDGES) - 1, len(_CALL_RATE_EDGES) + 1, len(_CERTAINTY_EDGES) + 1
@@ -28,9 +28,19 @@ def site_strata(frequency: NDArray[np.floating], call_rate: NDArray[np.floating]
 
 
 @cache
-def certainties(phased: bool) -> NDArray[np.intp]:
-    """Of every cell."""
-    return np.searchsorted(_CERTAINTY_EDGES, cell_field("GP", phased).values.max(axis=1) / PRECISION)
+def _certainty_of(phased: bool) -> NDArray[np.float64]:
+    return np.asarray(cell_field("GP", phased).values.max(axis=1) / PRECISION)
+
+
+def certainties(cells: Cells, phased: bool, edges: ArrayLike = _CERTAINTY_EDGES) -> NDArray[np.intp]:
+    return np.asarray(np.searchsorted(edges, _certainty_of(phased)[cells]))
+
+
+def matching_edges(cells: Cells, phased: bool, counts: NDArray[np.integer]) -> ArrayLike:
+    """Return the edges that sort these cells into classes of these sizes, which undoes a difference in calibration."""
+    if min(len(cells), counts.sum()) < _FEWEST_HIDDEN * N_CERTAINTIES:
+        return _CERTAINTY_EDGES
+    return np.asarray(np.quantile(_certainty_of(phased)[cells], np.cumsum(counts)[:-1] / counts.sum()))
 
 
 def weights(

@@ -73,7 +73,7 @@ def _is_uncertain(filled: Accuracy) -> bool:
 
 def _deciding_r2(quality: Quality) -> float | None:
     """The worst of what was measured and what the model expects at common sites, so that none hides another."""
-    summary, measured, figures = quality.summary, [_deciding_filled(quality)], []
+    summary, measured, figures = quality.summary, [_deciding_filled(quality)], list[float | None]()
     if summary.imputed_sites:
         measured.append(quality.typed_accuracy or quality.accuracy)
         common = [b.mean_r2 for b in quality.maf_bins if b.low >= COMMON_MAF]
