@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from genofill_core.errors import AmbiguousInput, Answer
+from genofill_core.errors import AmbiguousInput, Answer, InputError
 from genofill_core.options import ReadOptions
 from genofill_core.readers.grid import Grid
 from genofill_core.readers.headings import (
