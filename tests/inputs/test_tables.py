@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from genofill_core.data.calls import NO_CALL
+from genofill_core.data.calls import ALT_COUNT, NO_CALL
 from genofill_core.errors import InputError
 from genofill_core.options import ReadOptions
 from genofill_core.readers import read_genotypes
@@ -222,5 +222,5 @@ def test_plinks_transposed_table_never_has_a_blank_or_symbolic_ref(tmp_path):
     genotypes = read(formats.write_lines(tmp_path / "t.traw", rows))
     (chromosome,) = genotypes.chromosomes
     assert chromosome.variants["ref", "alt"].rows() == [("A", "."), ("C", "<DEL>"), ("T", "G")]
-    assert chromosome.calls(0, 3).tolist() == [[0, NO_CALL], [0, 20], [0, 0]]
+    assert ALT_COUNT[chromosome.calls(0, 3)].tolist() == [[0, 0], [0, 1], [0, 0]]
     assert [genotypes.table.texts[index] for index in genotypes.table.markers["text_0"]] == ["2", "2", "0"]
