@@ -37,12 +37,13 @@ from models_store.panels import (
     MISSING_FILE,
     PANEL_FILE,
     SAMPLES_FILE,
-    VARIANTS_FILE,
+    SITES_FILE,
     Panel,
     find_panel,
     open_panel,
     panel_lock,
 )
+from models_store.upgrade import upgrade
 
 _WEIGHTS_FOLDER = "weights"
 _OWN_FILES = (MANIFEST_FILE, SCORES_FILE)  # of a bundle. Its weights may be those of other bins too.
@@ -67,7 +68,11 @@ def export_stream(panel: Panel, model_ids: Sequence[str] | None, weights_only: b
     chromosomes = [one for one in panel.manifest.chromosomes if one.name in modelled or not (model_ids or weights_only)]
     manifest = panel.manifest.model_copy(update={"chromosomes": chromosomes, "sources": {}})
     if weights_only:
-        bare = [one.model_copy(update={"files": {VARIANTS_FILE: one.files[VARIANTS_FILE]}}) for one in chromosomes]
+        names = [panel.file_name(one.name, SITES_FILE) for one in chromosomes]
+        bare = [
+            one.model_copy(update={"files": {name: one.files[name]}})
+            for one, name in zip(chromosomes, names, strict=True)
+        ]
         manifest = manifest.model_copy(update={"chromosomes": bare, "has_haplotypes": False})
 
     paths = [*_panel_files(Panel(panel.path, manifest)), *(one.path / name for one in bundles for name in _OWN_FILES)]
@@ -84,13 +89,14 @@ def import_panel(panels_dir: Path, archive_path: Path, name: str | None = None) 
         with _explained_errors(), ZipFile(archive_path) as archive:
             incoming = _unpack(archive, draft, name)
             _check_panel(incoming)
+            incoming = upgrade(incoming)
             bundles = [_unpack_bundle(archive, incoming, path) for path in _bundle_folders(archive, incoming)]
         shutil.rmtree(draft / _WEIGHTS_FOLDER, ignore_errors=True)
         name = incoming.manifest.name
         with panel_lock(panels_dir, name):
             installed = find_panel(panels_dir, name)
             if installed and _can_merge(installed, incoming):
-                _merge(installed, incoming, bundles)
+                _merge(upgrade(installed), incoming, bundles)
             elif not (panels_dir / name).exists() or discard_unfinished(panels_dir, name):
                 give_id(panels_dir, name, draft)
                 publish(draft, panels_dir / name)
@@ -158,9 +164,12 @@ def _unpack(archive: ZipFile, draft: Path, name: str | None) -> Panel:
     (draft / PANEL_FILE).write_bytes(manifest.serialise())
 
     panel = Panel(draft, manifest)
-    required = {VARIANTS_FILE, ALT_FILE, ARRAYS_FILE} if manifest.has_haplotypes else {VARIANTS_FILE}
-    if any(chromosome.files.keys() - {MISSING_FILE} != required for chromosome in manifest.chromosomes):
-        raise ValueError("a chromosome has the wrong files")
+    for one in manifest.chromosomes:
+        required = [SITES_FILE, ALT_FILE, ARRAYS_FILE] if manifest.has_haplotypes else [SITES_FILE]
+        if one.files.keys() - {panel.file_name(one.name, MISSING_FILE)} != {
+            panel.file_name(one.name, name) for name in required
+        }:
+            raise ValueError("a chromosome has the wrong files")
     for path in _panel_files(panel):
         archive.extract(path.relative_to(draft).as_posix(), draft)
     return panel
@@ -182,6 +191,9 @@ def _check_panel(panel: Panel) -> None:
             count = panel.manifest.n_samples
             if len(panel.samples) != count or haplotypes.ploidy.shape != (count,) or haplotypes.ploidy.max() > 2:
                 raise ValueError(f"the samples of chromosome {name} don't match the manifest")
+            for alleles in filter(None, (haplotypes.alt, haplotypes.missing)):
+                for index in range(len(alleles.borders) - 1):
+                    alleles.block(index)  # which refuses a damaged one
 
 
 def _bundle_folders(archive: ZipFile, panel: Panel) -> list[Path]:

@@ -3,13 +3,15 @@
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from genofill_core.errors import InputError
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
 from genofill_core.models.registry import ArchitectureName
+
+PANEL_FORMAT: Final = 2
 
 Checksums = dict[str, Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]]  # file name: SHA-256
 
@@ -28,9 +30,7 @@ class Record(BaseModel):
 
 
 class Document(Record):
-    """The top of a stored file."""
-
-    format_version: Literal[1] = 1
+    """The top of a stored file. Each kind begins with its `format_version`."""
 
     @classmethod
     def parse(cls, text: bytes, source: str | Path) -> Self:
@@ -67,6 +67,7 @@ class ChromosomeManifest(Record):
 
 
 class PanelManifest(Document):
+    format_version: Literal[1, 2] = PANEL_FORMAT  # each chromosome's files say which of the two it is in
     name: PanelName
     species: str | None
     build: str | None
@@ -87,6 +88,7 @@ class PanelManifest(Document):
 class Samples(Document):
     """The panel's samples, and their one split. Those that neither list holds are for training."""
 
+    format_version: Literal[1] = 1
     names: list[str]
     tuning: list[NonNegativeInt]
     scoring: list[NonNegativeInt]
@@ -116,6 +118,7 @@ def scored_bins(bin_: MissingRateBin) -> list[MissingRateBin]:
 
 
 class ModelManifest(Document):
+    format_version: Literal[1] = 1
     architecture: ArchitectureName
     chromosome: str
     start_row: NonNegativeInt

@@ -3,9 +3,9 @@
 NAME/panel.json
      id                                    see `models_store.lifecycle`; never exported
      samples.json                          absent if the panel holds weights only
-     chromosomes/FOLDER/variants.arrow
-                        alt.bits           `Tiles`; this and the next two are absent if it holds weights only
-                        missing.bits       only if the reference had missing calls
+     chromosomes/FOLDER/sites.arrow
+                        alt.blocks         see `allele_file`; this and the next two are absent if it holds weights only
+                        missing.blocks     only if the reference had missing calls
                         samples.safetensors
      models/FOLDER/ID/                     see `models_store.bundles`
      retired/ID                            an empty file
@@ -21,12 +21,18 @@ from filelock import BaseFileLock, FileLock
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from genofill_core.data.reference import NUMBER_COLUMNS, TILE_ROWS, Haplotypes, Reference, Tiles
+from genofill_core.data.alleles import Alleles
+from genofill_core.data.reference import NUMBER_COLUMNS, Haplotypes, Reference
 from genofill_core.errors import InputError
+from models_store.allele_file import open_alleles, open_tiles
 from models_store.manifests import ChromosomeManifest, PanelManifest, Samples, check_panel_name, read_document
 
 PANEL_FILE, SAMPLES_FILE, ID_FILE = "panel.json", "samples.json", "id"
-VARIANTS_FILE, ALT_FILE, MISSING_FILE, ARRAYS_FILE = "variants.arrow", "alt.bits", "missing.bits", "samples.safetensors"
+SITES_FILE, ALT_FILE, MISSING_FILE, ARRAYS_FILE = "sites.arrow", "alt.blocks", "missing.blocks", "samples.safetensors"
+FIRST_FORMAT = {SITES_FILE: "variants.arrow", ALT_FILE: "alt.bits", MISSING_FILE: "missing.bits"}  # their names in it
+
+_BATCH_ROWS = 1 << 15  # a job reads the sites a batch at a time
+_MOST_HELD_ROWS = 1 << 17  # a smaller table is kept in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +74,28 @@ class Panel:
     def retired_folder(self) -> Path:
         return self.path / "retired"
 
+    def has_first_format(self, chromosome: str) -> bool:
+        return FIRST_FORMAT[SITES_FILE] in self.chromosomes[chromosome].files
+
+    def file_name(self, chromosome: str, name: str) -> str:
+        """Return what a file of format 2 is called in this chromosome's format."""
+        return FIRST_FORMAT.get(name, name) if self.has_first_format(chromosome) else name
+
     def reference(self, chromosome: str) -> Reference:
-        """Map a chromosome afresh, so that its pages are released when the caller drops it."""
-        checksum = self.chromosomes[chromosome].files[VARIANTS_FILE]
-        on_disk, variants = _open_variants(self.chromosome_folder(chromosome) / VARIANTS_FILE, checksum)
+        entry, sites = self.chromosomes[chromosome], self.file_name(chromosome, SITES_FILE)
+        path = self.chromosome_folder(chromosome) / sites
+        if self.has_first_format(chromosome) and path.with_name(SITES_FILE).exists():
+            upgraded = open_panel(self.path.parent, self.name)  # since this job began
+            if not upgraded.has_first_format(chromosome):
+                return upgraded.reference(chromosome)
+        on_disk, variants = _open_sites(path, entry.files[sites], entry.n_rows)
         if not self.manifest.has_haplotypes:
             return Reference(chromosome=chromosome, variants=variants, haplotypes=None, on_disk=on_disk)
         ploidy = self._array(chromosome, "ploidy").astype(np.uint8)
+        has_missing = self.file_name(chromosome, MISSING_FILE) in entry.files
         haplotypes = Haplotypes(
-            alt=self._tiles(chromosome, ALT_FILE),
-            missing=self._tiles(chromosome, MISSING_FILE)
-            if MISSING_FILE in self.chromosomes[chromosome].files
-            else None,
+            alt=self._alleles(chromosome, ALT_FILE),
+            missing=self._alleles(chromosome, MISSING_FILE) if has_missing else None,
             ploidy=ploidy,
             phased=True,
             samples=np.flatnonzero(ploidy).astype(np.int32),
@@ -108,19 +124,30 @@ class Panel:
         with safe_open(self.chromosome_folder(chromosome) / ARRAYS_FILE, "numpy") as file:
             return np.asarray(file.get_tensor(name))
 
-    def _tiles(self, chromosome: str, name: str) -> Tiles:
-        path = self.chromosome_folder(chromosome) / name
-        shape = (-(-self.chromosomes[chromosome].n_rows // TILE_ROWS), 2 * self.manifest.n_samples, TILE_ROWS // 8)
-        if path.stat().st_size != np.prod(shape):
-            raise InputError(f"{name} of panel {self.name} has the wrong size. Restore it, or build the panel again.")
-        return np.asarray(np.memmap(path, np.uint8, "r", shape=shape))
+    def _alleles(self, chromosome: str, name: str) -> Alleles:
+        entry, path = (
+            self.chromosomes[chromosome],
+            self.chromosome_folder(chromosome) / self.file_name(chromosome, name),
+        )
+        facts = entry.n_rows, 2 * self.manifest.n_samples, f"panel {self.name}"
+        return (
+            open_tiles(path, *facts)
+            if self.has_first_format(chromosome)
+            else open_alleles(path, entry.files[name], *facts)
+        )
+
+
+def write_sites(path: Path, variants: pl.DataFrame) -> None:
+    with path.open("wb") as file:
+        variants.rechunk().write_ipc(file, compression="zstd", record_batch_size=_BATCH_ROWS)
 
 
 @lru_cache(maxsize=2)
-def _open_variants(path: Path, checksum: str) -> tuple[pl.LazyFrame, pl.DataFrame]:
+def _open_sites(path: Path, checksum: str, n_rows: int) -> tuple[pl.LazyFrame, pl.DataFrame]:
     """The checksum keeps a rebuilt panel from being served its predecessor's sites."""
-    on_disk = pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False)
-    return on_disk, on_disk.select(NUMBER_COLUMNS).collect().rechunk()
+    table = pl.scan_ipc(path.absolute(), glob=False, hive_partitioning=False)
+    table = table.collect().rechunk().lazy() if n_rows <= _MOST_HELD_ROWS else table
+    return table, table.select(NUMBER_COLUMNS).collect().rechunk()
 
 
 def panels_dir_in(data_dir: Path) -> Path:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from genofill_core.data.alleles import pack
 from genofill_core.data.calls import ABSENT, MISSING, N_CODES, UNPHASED, encode, haplotype_alleles, hide
 from genofill_core.data.genotypes import VARIANT_SCHEMA
-from genofill_core.data.reference import Haplotypes, Reference, pack
+from genofill_core.data.reference import Haplotypes, Reference
 
 # No A/T or C/G pair, so that only the tests that ask for one meet an ambiguous strand.
 PLAIN_PAIRS = ["AC", "AG", "CA", "CT", "GA", "GT", "TC", "TG"]

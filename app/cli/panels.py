@@ -17,7 +17,7 @@ from genofill_core.errors import InputError
 @json_option
 @click.pass_context
 def command(context: click.Context, data_dir: Path, as_json: bool) -> None:
-    """List the installed reference panels, or share or delete one."""
+    """List the installed reference panels, or share, delete or upgrade one."""
     if context.invoked_subcommand:
         if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in context.params):
             raise click.UsageError(f"Put the options after `{context.invoked_subcommand}`.")
@@ -105,3 +105,23 @@ def delete(name: str, yes: bool, data_dir: Path) -> None:
         click.confirm(f"Delete panel {name} and all its models? This can't be undone", abort=True)
     delete_panel(open_store(data_dir), audit.SERVER, name)
     click.echo(f"Deleted panel {name}.")
+
+
+@command.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@data_dir_option
+def upgrade(names: tuple[str, ...], data_dir: Path) -> None:
+    """Store panels of an earlier release in today's format, which is smaller and faster. By default, all of them.
+
+    Their models and results stay the same. It is safe to interrupt, and the server can go on running.
+    """
+    from app.cli.progress import progress_bar
+    from models_store.panels import open_panel, panel_lock, panel_names, panels_dir_in
+    from models_store.upgrade import upgrade
+
+    panels_dir = panels_dir_in(data_dir)
+    for name in names or panel_names(panels_dir):
+        open_panel(panels_dir, name)
+        with panel_lock(panels_dir, name), progress_bar() as report:
+            upgrade(open_panel(panels_dir, name), report)
+        click.echo(f"Panel {name} is in today's format.")

@@ -26,6 +26,7 @@ from models_store.files import publish, replace_file, sha256_of
 from models_store.lifecycle import discard_unfinished, give_id
 from models_store.manifests import PanelManifest, Samples
 from models_store.panels import PANEL_FILE, SAMPLES_FILE, Panel, find_panel, open_panel, panel_lock
+from models_store.upgrade import upgrade
 
 HELD_OUT_SHARE = 0.1  # of the samples for tuning, and as many for scoring
 MAX_HELD_OUT = 200  # more would slow the training of a large panel, and tell little more
@@ -64,6 +65,7 @@ def _build(job: TrainJob, source: str, maps: dict[str, GeneticMap], report: Repo
     existing = find_panel(job.panels_dir, job.options.panel)
     if existing:
         _check_can_grow(existing, job)
+        existing = upgrade(existing, report)
         if source in existing.manifest.sources:
             return existing, existing.manifest.sources[source]
     with _own_folder(job.work_dir / f"reference-{job.options.panel}") as scratch:

@@ -10,18 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import save
 
-from genofill.training.completion import alt_bits, completed_calls, missing_bits, windows
+from genofill.training.completion import completed_calls
 from genofill_core.compiled.threads import thread_map
-from genofill_core.data.calls import ABSENT, ALT, MISSING, UNPHASED, Calls, first_allele, second_allele
+from genofill_core.data.block_building import ALT_BITS, MISSING_BITS, bits_of, to_blocks
+from genofill_core.data.calls import ABSENT, UNPHASED, Calls
 from genofill_core.data.cohort import CohortChromosome
 from genofill_core.data.genotypes import VARIANT_SCHEMA
-from genofill_core.data.reference import pack
+from genofill_core.harmonise.call_counts import count_by_row
 from genofill_core.progress import Progress, Report
+from models_store.allele_file import write_alleles
 from models_store.files import checksums_in
 from models_store.manifests import ChromosomeManifest
-from models_store.panels import ALT_FILE, ARRAYS_FILE, MISSING_FILE, VARIANTS_FILE
+from models_store.panels import ALT_FILE, ARRAYS_FILE, MISSING_FILE, SITES_FILE, write_sites
 
-_BATCH_ROWS = 1 << 15  # a job reads the sites a batch at a time
+_CALLS_AT_ONCE = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +49,9 @@ class SourceChromosome:
         return len(self.read.typed)
 
     @cached_property
-    def windows(self) -> list[range]:
-        return windows(self.n_rows, len(self.columns))
+    def batches(self) -> list[range]:
+        step = _CALLS_AT_ONCE // len(self.columns) + 1
+        return [range(start, min(start + step, self.n_rows)) for start in range(0, self.n_rows, step)]
 
     def calls(self, start: int, stop: int) -> Calls:
         calls = self.read.calls(start, stop)
@@ -61,8 +64,8 @@ class SourceChromosome:
         sites = self.read.typed.select("position", "ref", "alt", "end", "site")
         digest = hashlib.sha256(sites.write_csv().encode())
         counts, n_missing, unphased = [], 0, False
-        for calls, part, missing in thread_map(self._count, self.windows):
-            digest.update(calls.tobytes())
+        for calls, part, missing in thread_map(self._count, self.batches):
+            digest.update(np.ascontiguousarray(calls).data)
             counts.append(part)
             n_missing += missing
             unphased |= bool(calls.max() >= UNPHASED)
@@ -70,13 +73,9 @@ class SourceChromosome:
 
     def _count(self, rows: range) -> tuple[Calls, NDArray[np.int64], int]:
         calls = self.calls(rows.start, rows.stop)
-        counts, n_missing = np.zeros((4, len(rows)), np.int64), 0
-        for alleles in (first_allele(calls), second_allele(calls)):
-            n_missing += int(np.count_nonzero(alleles == MISSING))
-            for index, flags in enumerate([alleles == ALT, alleles < MISSING]):
-                counts[index] += flags.sum(axis=1, dtype=np.int32)
-                counts[index + 2] += flags[:, self.scoring].sum(axis=1)
-        return calls, counts, n_missing
+        everyone, scoring = count_by_row(calls), count_by_row(calls[:, self.scoring])
+        counts = np.stack([everyone["alt"], everyone["known"], scoring["alt"], scoring["known"]], dtype=np.int64)
+        return calls, counts, int(everyone["missing"].sum())
 
 
 def map_digest(cm: NDArray[np.float64]) -> str:
@@ -89,29 +88,33 @@ def write_chromosome(
     survey, name = source.survey, source.read.name
     alt, known, scoring_alt, scoring_known = survey.counts
     variants = source.read.typed.select(*VARIANT_SCHEMA).with_columns(cm=cm, frequency=_share(alt, known))
-    with (folder / VARIANTS_FILE).open("wb") as file:
-        variants.rechunk().write_ipc(file, compression="uncompressed", record_batch_size=_BATCH_ROWS)
+    write_sites(folder / SITES_FILE, variants)
     copies = source.read.ploidy.copies[np.unique(source.read.ploidy.stretch_of(variants["position"].to_numpy()))]
     ploidy = np.where(source.columns >= 0, copies.max(axis=0)[source.columns], 0).astype(np.uint8)
     learning_frequency = _share(alt - scoring_alt, known - scoring_known)
     (folder / ARRAYS_FILE).write_bytes(save({"ploidy": ploidy, "learning_frequency": learning_frequency}))
 
     def given() -> Iterator[Calls]:
-        return (source.calls(rows.start, rows.stop) for rows in source.windows)
+        return thread_map(lambda rows: source.calls(rows.start, rows.stop), source.batches)
+
+    def write(file_name: str, stage: str, batches: Iterator[Calls], table: NDArray[np.bool_]) -> None:
+        def bits() -> Iterator[NDArray[np.uint8]]:
+            done = 0
+            for calls in batches:
+                report(Progress(stage, done := done + len(calls), source.n_rows, "sites"))
+                yield bits_of(calls, table)
+
+        report(Progress(stage, 0, source.n_rows, "sites"))
+        write_alleles(folder / file_name, to_blocks(bits(), 2 * len(ploidy)))
 
     if survey.n_missing:
-        with (folder / MISSING_FILE).open("wb") as file:
-            file.writelines(thread_map(lambda calls: pack(missing_bits(calls)).data, given()))
+        write(MISSING_FILE, "Noting the reference's gaps", given(), MISSING_BITS)
     if survey.unphased or survey.n_missing:
         stage = "Phasing the reference" if survey.unphased else "Filling the reference's gaps"
         whole = completed_calls(source.calls, cm, variants["site"].to_numpy(), len(ploidy), survey.unphased)
     else:
         stage, whole = "Packing the reference", given()
-    report(Progress(stage, 0, source.n_rows, "sites"))
-    with (folder / ALT_FILE).open("wb") as file:
-        for rows, tiles in zip(source.windows, thread_map(lambda calls: pack(alt_bits(calls)), whole), strict=True):
-            file.write(tiles.data)
-            report(Progress(stage, rows.stop, source.n_rows, "sites"))
+    write(ALT_FILE, stage, whole, ALT_BITS)
 
     return ChromosomeManifest(
         name=name,

@@ -7,44 +7,25 @@ from numpy.typing import NDArray
 
 from genofill_core.data.calls import (
     ABSENT,
-    ALT,
     CERTAIN,
-    MISSING,
     NO_HAPLOTYPE,
     Calls,
     Dosages,
     encode,
-    first_allele,
-    second_allele,
 )
-from genofill_core.data.reference import TILE_ROWS
 from genofill_core.phasing import exchange, switches
 from genofill_core.phasing.self_panel import complete
 
 WINDOW_CALLS = 1 << 25  # bounds the memory
-MIN_WINDOW_ROWS, MAX_WINDOW_ROWS = 4 * TILE_ROWS, 32 * TILE_ROWS
-FLANK_ROWS = TILE_ROWS
+MIN_WINDOW_ROWS, MAX_WINDOW_ROWS = 2048, 16384
+FLANK_ROWS = 512
 
 ReadCalls = Callable[[int, int], Calls]
-Bits = NDArray[np.bool_]  # (rows, 2 x samples)
 
 
 def windows(n_rows: int, n_samples: int) -> list[range]:
-    """Each is a whole number of tiles, but for the last."""
-    size = int(np.clip(WINDOW_CALLS // n_samples // TILE_ROWS * TILE_ROWS, MIN_WINDOW_ROWS, MAX_WINDOW_ROWS))
+    size = int(np.clip(WINDOW_CALLS // n_samples // FLANK_ROWS * FLANK_ROWS, MIN_WINDOW_ROWS, MAX_WINDOW_ROWS))
     return [range(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
-
-
-def alt_bits(calls: Calls) -> Bits:
-    """A haploid call's allele is given twice."""
-    first, second = first_allele(calls), second_allele(calls)
-    pair = [first == ALT, (second == ALT) | (second == ABSENT) & (first == ALT)]
-    return np.stack(pair, axis=-1).reshape(len(calls), -1)
-
-
-def missing_bits(calls: Calls) -> Bits:
-    """A half call counts as wholly missing, because phasing may turn it round."""
-    return np.repeat((first_allele(calls) == MISSING) | (second_allele(calls) == MISSING), 2, axis=1)
 
 
 def completed_calls(

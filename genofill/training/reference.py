@@ -8,6 +8,7 @@ import polars as pl
 
 from genofill.training.spec import TrainJob
 from genofill_core.data.cohort import Cohort
+from genofill_core.data.compressed_call_file import CompressedCallFile
 from genofill_core.errors import InputError
 from genofill_core.harmonise import Harmonised, harmonise
 from genofill_core.harmonise.reasons import REPAIRED, Reason
@@ -25,7 +26,9 @@ _LEFT_OUT = {
 
 def read_reference(job: TrainJob, scratch: Path, report: Report, species: str | None, build: str | None) -> Cohort:
     genotypes = read_genotypes([(file.path, file.name) for file in job.inputs], scratch / "read", job.options, report)
-    harmonised = harmonise(genotypes, None, scratch / "cohort", report=report, species=species, build=build)
+    harmonised = harmonise(
+        genotypes, None, scratch / "cohort", report=report, species=species, build=build, call_file=CompressedCallFile
+    )
     shutil.rmtree(scratch / "read")
     for note in _notes(harmonised):
         report(Progress(STAGE, message=note))

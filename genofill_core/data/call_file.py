@@ -21,9 +21,12 @@ class CallFile:
     def __len__(self) -> int:
         return self.path.stat().st_size // self.n_samples if self.path.exists() else 0
 
-    def append(self, calls: Calls) -> None:
+    def check(self, calls: Calls) -> None:
         if calls.shape[1:] != (self.n_samples,) or calls.dtype != np.uint8:
             raise ValueError(f"got {calls.dtype} {calls.shape}, expected uint8 (rows, {self.n_samples})")
+
+    def append(self, calls: Calls) -> None:
+        self.check(calls)
         with self.path.open("ab") as file:
             file.write(np.ascontiguousarray(calls).data)
 
@@ -41,3 +44,6 @@ class CallFile:
             mapped = np.memmap(self.path, np.uint8, "r", shape=(len(self), self.n_samples))
             calls[start : start + step] = mapped[rows[start : start + step]]
         return calls
+
+    def delete(self) -> None:
+        self.path.unlink(missing_ok=True)

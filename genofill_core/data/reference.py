@@ -9,40 +9,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from genofill_core.data.alleles import Alleles
 from genofill_core.data.calls import ABSENT, ALT, MISSING, Calls, encode
 
 NUMBER_COLUMNS = ("position", "site", "cm", "frequency")
-TILE_ROWS = 512  # one haplotype's share of a tile is one cache line
 _ROWS_AT_ONCE = 1 << 17
-
-# (tiles, haplotypes, TILE_ROWS / 8). Row r is bit r % 8 of byte r % TILE_ROWS // 8 in tile r // TILE_ROWS.
-Tiles = NDArray[np.uint8]
-
-
-def pack(bits: NDArray[np.bool_]) -> Tiles:
-    """Pack (rows, haplotypes) bits. The last tile is padded with zeros."""
-    padded = np.pad(bits, ((0, -len(bits) % TILE_ROWS), (0, 0))).view(np.uint8)
-    eights = padded.reshape(-1, TILE_ROWS // 8, 8, bits.shape[1])
-    packed = np.zeros_like(eights[:, :, 0])
-    for bit in range(8):
-        packed |= eights[:, :, bit] << np.uint8(bit)
-    return np.ascontiguousarray(packed.transpose(0, 2, 1))
-
-
-def unpack(tiles: Tiles, rows: range, haplotypes: NDArray[np.integer]) -> NDArray[np.uint8]:
-    """Return (rows, haplotypes) of 0 and 1."""
-    first_tile = rows.start // TILE_ROWS
-    bits = np.unpackbits(tiles[first_tile : -(-rows.stop // TILE_ROWS), haplotypes], axis=2, bitorder="little")
-    by_row = bits.transpose(0, 2, 1).reshape(-1, len(haplotypes))
-    return np.ascontiguousarray(by_row[rows.start - first_tile * TILE_ROWS :][: len(rows)])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Haplotypes:
-    """A panel's genotypes, usually memory-mapped. Haplotypes 2i and 2i + 1 belong to sample i."""
+    """A panel's genotypes. Haplotypes 2i and 2i + 1 belong to sample i."""
 
-    alt: Tiles  # complete: the panel's builder fills missing alleles, and a haploid sample's allele is stored twice
-    missing: Tiles | None  # the alleles that were filled, if any
+    alt: Alleles  # complete: the panel's builder fills missing alleles, and a haploid sample's allele is stored twice
+    missing: Alleles | None  # the alleles that were filled, if any
     ploidy: NDArray[np.uint8]  # (samples,): each sample's highest ploidy on this chromosome: 0, 1 or 2
     phased: bool  # False if the order of a sample's two alleles means nothing
     samples: NDArray[np.int32]  # those that a model may learn or copy from
@@ -58,9 +37,10 @@ class Haplotypes:
     def calls(self, rows: range, samples: NDArray[np.integer], filled: bool = False) -> Calls:
         """Return what the reference file said, missing alleles included unless `filled`."""
         both = (2 * samples[:, None] + np.arange(2)).ravel()
-        alleles = unpack(self.alt, rows, both) * np.uint8(ALT)
+        wanted = np.arange(rows.start, rows.stop)
+        alleles = self.alt.at(wanted, both) * np.uint8(ALT)
         if self.missing is not None and not filled:
-            alleles[unpack(self.missing, rows, both) == 1] = MISSING
+            alleles[self.missing.at(wanted, both) == 1] = MISSING
         alleles[:, (np.arange(2) >= self.ploidy[samples, None]).ravel()] = ABSENT
         return encode(alleles[:, 0::2], alleles[:, 1::2], self.phased)
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill_core.compiled.kernel import kernel
+from genofill_core.compiled.simd import BYTE_LANES, has_bits, load, lowest_bit
 from genofill_core.data.calls import ALT_COUNT, IS_COMPLETE, KNOWN_COUNT, N_CODES, PLOIDY, UNPHASED, Calls
 from genofill_core.data.genotypes import Chromosome
 
@@ -17,6 +18,7 @@ _IS_DIPLOID = IS_COMPLETE & (PLOIDY == 2)
 _KINDS = {
     "alt": ALT_COUNT,  # alleles
     "known": KNOWN_COUNT,  # alleles
+    "missing": PLOIDY - KNOWN_COUNT,  # alleles
     "possible": PLOIDY > 0,
     "complete": IS_COMPLETE,
     "diploid": _IS_DIPLOID,
@@ -63,9 +65,20 @@ class Counter:
         self._by_row.append(np.zeros((len(calls), len(_KINDS)), np.int32))
         _count(np.ascontiguousarray(calls), _WEIGHTS, self._by_row[-1], self._by_sample)
 
+    def by_row(self) -> CallCounts:
+        return CallCounts(np.concatenate(self._by_row))
+
     def totals(self) -> tuple[CallCounts, CallCounts]:
         """By row, and by sample."""
-        return CallCounts(np.concatenate(self._by_row)), CallCounts(self._by_sample @ _WEIGHTS)
+        by_row = self.by_row()
+        self._by_sample[:, 0] += len(by_row.counts) - self._by_sample.sum(axis=1)
+        return by_row, CallCounts(self._by_sample @ _WEIGHTS)
+
+
+def count_by_row(calls: Calls) -> CallCounts:
+    counter = Counter(calls.shape[1])
+    counter.add(calls)
+    return counter.by_row()
 
 
 def blocks(start: int, stop: int, n_samples: int) -> Iterator[tuple[int, int]]:
@@ -87,13 +100,20 @@ def count_calls(
 
 @kernel
 def _count(calls: Calls, weights: NDArray[np.int32], by_row: NDArray[np.int32], by_sample: NDArray[np.int32]) -> None:
+    """Most of a reference's calls are 0|0, whose code is 0. Those are passed over a vector at a time, and made up."""
     seen = np.zeros((4, N_CODES), np.int32)  # four counts in turn, so that equal neighbours don't wait for each other
+    n_samples = calls.shape[1]
     for row in range(len(calls)):
         seen[:] = 0
-        for sample in range(calls.shape[1]):
-            call = calls[row, sample] & (N_CODES - 1)
-            seen[sample & 3, call] += 1
-            by_sample[sample, call] += 1
+        for first in range(0, n_samples, BYTE_LANES):
+            is_whole = first + BYTE_LANES <= n_samples
+            others = has_bits(load(calls, (row, first)), 0xFF) if is_whole else (1 << n_samples - first) - 1
+            while others:
+                sample, others = np.uint64(first + lowest_bit(others)), others & others - 1
+                call = calls[row, sample] & np.uint8(N_CODES - 1)
+                seen[sample & np.uint64(3), call] += 1
+                by_sample[sample, call] += 1
+        seen[0, 0] += n_samples - seen.sum()
         for call in range(N_CODES):
             count = seen[0, call] + seen[1, call] + seen[2, call] + seen[3, call]
             if count:

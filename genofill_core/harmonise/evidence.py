@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill_core.data.calls import ALT_COUNT, KNOWN_COUNT, Calls
-from genofill_core.data.reference import TILE_ROWS, Haplotypes
+from genofill_core.data.reference import Haplotypes
 
 Floats = NDArray[np.float64]
 
@@ -47,9 +47,9 @@ def panel_genotypes(haplotypes: Haplotypes, rows: NDArray[np.integer]) -> Floats
     """Return (rows, samples) for an even spread of the panel's samples."""
     samples = haplotypes.samples[haplotypes.ploidy[haplotypes.samples] > 0]
     samples = samples[:: len(samples) // _PANEL_SAMPLES + 1]
-    tile, offset = np.divmod(rows[:, None], TILE_ROWS)
-    one, two = (haplotypes.alt[tile, 2 * samples + side, offset // 8] >> offset % 8 & 1 for side in (0, 1))
-    return np.asarray(one + two, np.float64)
+    wanted, places = np.unique(rows, return_inverse=True)
+    alleles = haplotypes.alt.at(wanted, (2 * samples[:, None] + np.arange(2)).ravel())[places]
+    return np.asarray(alleles[:, 0::2] + alleles[:, 1::2], np.float64)
 
 
 def neighbours(anchor_rows: NDArray[np.integer], row: int) -> NDArray[np.int64]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from genofill_core.compiled.kernel import kernel
 from genofill_core.data.call_file import CallFile
 from genofill_core.data.calls import (
+    ALT,
     ALT_COUNT,
     KNOWN_COUNT,
     N_CODES,
@@ -30,6 +31,7 @@ from genofill_core.harmonise.reasons import Reason
 _PLOIDY_REASONS = (Reason.NO_COPY, Reason.HAPLOID_HET, Reason.HALF_PLOIDY)
 _IS_REPAIR = np.stack([KNOWN_COUNT > 0, (KNOWN_COUNT == 2) & (ALT_COUNT == 1), (KNOWN_COUNT == 1) & (PLOIDY == 1)])
 _IMPOSED = WITH_PLOIDY | _IS_REPAIR.astype(np.uint8) << 7
+_PHASED_ALT_ALT = int(encode(ALT, ALT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +125,13 @@ def _impose_ploidy(
     row_repairs: NDArray[np.uint8],
     sample_repairs: NDArray[np.int64],
 ) -> None:
+    is_diploid = [(ploidies == 2).all() for ploidies in copies]
     for row in range(len(calls)):
-        ploidies = copies[stretch[row]]
+        ploidies, seen = copies[stretch[row]], np.uint8(0)
+        for sample in range(calls.shape[1]):
+            seen = np.uint8(seen | calls[row, sample])
+        if is_diploid[stretch[row]] and not seen & ~_PHASED_ALT_ALT:  # as nearly every row of a reference is
+            continue
         for sample in range(calls.shape[1]):
             call = imposed[ploidies[sample], calls[row, sample]]
             calls[row, sample] = call & (N_CODES - 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from genofill_core.data.call_file import CallFile
 from genofill_core.data.cohort import Cohort
 from genofill_core.data.genotypes import Genotypes, Sex, Weakness
 from genofill_core.genome.species import Genome
@@ -33,10 +34,12 @@ def harmonise(
     report: Report = ignore,
     species: str | None = None,
     build: str | None = None,
+    call_file: type[CallFile] = CallFile,
 ) -> Harmonised:
     """Write the cohort to `folder`, for all chromosomes or `only` one. It refuses nothing: that is for QC.
 
-    With no panel, the upload's own sites are the panel. `species` and `build` say what a panel doesn't.
+    With no panel, the upload's own sites are the panel. `species` and `build` say what a panel doesn't. Other
+    processes can open the cohort only if its `call_file` is the plain one.
     """
     folder.mkdir(parents=True, exist_ok=True)
     genome, n_samples = genome_of(genotypes, panel, species, build), len(genotypes.samples)
@@ -55,7 +58,7 @@ def harmonise(
     sex, on_x = _weigh_sex(declared, inferred, counted, genome)
 
     habits = Habits(*map(sum, zip(Habits(0, 0, 0), *(one.habits for one in surveys.values()), strict=True)))
-    writer = CohortWriter(genotypes, panel, folder, habits)
+    writer = CohortWriter(genotypes, panel, folder, habits, call_file)
     usual, male, female = usual_ploidy(counted, n_samples), _are(sex, Sex.MALE), _are(sex, Sex.FEMALE)
     for done, survey in enumerate(map(surveys.__getitem__, wanted)):
         report(Progress("harmonise", done, len(wanted), "chromosomes"))

@@ -28,6 +28,7 @@ class CohortWriter:
     panel: PanelView | None
     folder: Path
     habits: Habits
+    call_file: type[CallFile]
     sites: SiteList = field(default_factory=SiteList)
     chromosomes: list[CohortChromosome] = field(default_factory=list)
     facts: list[ChromosomeFacts] = field(default_factory=list)
@@ -37,7 +38,7 @@ class CohortWriter:
 
     def __post_init__(self) -> None:
         self.typed, self.passed = (
-            CallFile(self.folder / name, len(self.genotypes.samples)) for name in (TYPED_CALLS, PASSED_CALLS)
+            self.call_file(self.folder / name, len(self.genotypes.samples)) for name in (TYPED_CALLS, PASSED_CALLS)
         )
         for stored in (self.typed, self.passed):
             stored.path.write_bytes(b"")

@@ -63,7 +63,7 @@ def _draw_batch(reference: Reference, core: range, bin_: MissingRateBin, rng: np
     in_core = hidden[core.start - span.start : core.stop - span.start].repeat(2, axis=1)
     truth = np.where(in_core, haplotype_alleles(panel.calls(core, samples)), MISSING).astype(np.uint8)
     return MaskedBatch(
-        PackedWindow(reference, Window(core=core, rows=typed, calls=given), samples),
+        PackedWindow.of(reference, Window(core=core, rows=typed, calls=given), samples),
         np.ascontiguousarray(truth.T),
         in_frequency=True,
     )

@@ -25,7 +25,7 @@ from genofill_core.compiled.simd import (
     where,
 )
 from genofill_core.mosaic.arrays import aligned, round_up, square_scratch, transpose_rows
-from genofill_core.mosaic.pbwt import add_neighbours, sort_donors
+from genofill_core.mosaic.pbwt import Pbwt, add_neighbours, place_target, sort_donors
 from genofill_core.mosaic.words import WORD, Targets, Words
 
 Masks = NDArray[np.int64]  # a bit for each donor, a vector's worth in each
@@ -71,58 +71,57 @@ class Ranking(NamedTuple):
     ranks: Words  # (_RANK_ROWS, candidates): at one word; lower is better
 
 
-class Pbwt(NamedTuple):
-    by_donor: Words  # (donors, words)
-    orders: NDArray[np.int32]  # these three are those of `sort_donors`, for one target
-    places: NDArray[np.int32]
-    stride: int
+class Donors:
+    """What selection knows of the donors of a window, whatever its targets."""
 
-
-class Matcher:
-    """What selection shares among all the targets of a window."""
-
-    def __init__(
-        self, words: Words, n_donors: int, maf: NDArray[np.float32], targets: Targets, may_pool: bool = True
-    ) -> None:
-        if targets.alleles.shape[1] != len(words) or n_donors > words.shape[1]:
-            raise ValueError(f"{targets.alleles.shape} targets for {n_donors} donors in {words.shape} words")
-        self.words, self.n_donors, self.targets = words, n_donors, targets
+    def __init__(self, words: Words, count: int, maf: NDArray[np.float32], may_pool: bool = True) -> None:
+        if count > words.shape[1] or words.shape[1] % SHORT_LANES:
+            raise ValueError(f"{count} donors in {words.shape} words")
+        self.count, self.n_words = count, len(words)
         # The number of a word's sites at which two haplotypes are expected to differ.
         self.diversity = (2 * maf * (1 - maf)).reshape(-1, WORD).sum(axis=1)
-        self.pooled = may_pool and n_donors > LARGEST_UNPOOLED
-        if self.pooled:
-            # Sequence data has far less to tell in a word than an array has, so its blocks are longer.
-            self.stride = int(np.clip(round(_ARRAY_WORD_DIVERSITY / (self.diversity.mean() + 1e-6)), 1, 8))
-            self.orders, self.places = sort_donors(words, n_donors, targets.alleles, targets.known, self.stride)
-            self.by_donor = aligned((words.shape[1], round_up(len(words), SHORT_LANES) + SHORT_LANES), np.uint16)
-            self.by_donor[:, : len(words)] = words.T
+        self.alleles: Words | Pbwt = self._sorted(words) if may_pool and count > LARGEST_UNPOOLED else words
+
+    def _sorted(self, words: Words) -> Pbwt:
+        # Sequence data has far less to tell in a word than an array has, so its blocks are longer.
+        stride = int(np.clip(round(_ARRAY_WORD_DIVERSITY / (self.diversity.mean() + 1e-6)), 1, 8))
+        rows = np.minimum(np.arange(round_up(len(words), SHORT_LANES), dtype=np.int32), len(words) - 1)
+        # A pool is copied a vector at a time from any word on, so the last donor needs one after it.
+        by_donor = aligned((words.shape[1] + 1, len(rows)), np.uint16)
+        transpose_rows(words, rows, 0, words.shape[1], by_donor, square_scratch(np.uint16))
+        return Pbwt(by_donor, sort_donors(words, self.count, stride), stride)
 
 
 class Selector:
     """One thread's working space. Each `select` overwrites what the last one returned."""
 
-    def __init__(self, matcher: Matcher, n_states: int, horizon: float) -> None:
+    def __init__(self, donors: Donors, targets: Targets, n_states: int, horizon: float) -> None:
         """`horizon` is the diversity over which a mismatch fades to 1/e."""
         if n_states % LANES or n_states > _POOL // 2:
             raise ValueError(f"{n_states} states is not a multiple of {LANES} up to {_POOL // 2}")
-        self.matcher, self.fade = matcher, (0xFFFF * np.exp(-matcher.diversity / horizon)).astype(np.uint16)
-        shape = len(matcher.words), min(n_states, max(LANES, (matcher.n_donors - 2) // LANES * LANES))
+        if targets.alleles.shape[1] != donors.n_words:
+            raise ValueError(f"targets of {targets.alleles.shape[1]} words, for donors of {donors.n_words}")
+        self.donors, self.targets = donors, targets
+        self.fade = (0xFFFF * np.exp(-donors.diversity / horizon)).astype(np.uint16)
+        shape = donors.n_words, min(n_states, max(LANES, (donors.count - 2) // LANES * LANES))
         self.conditioning = Conditioning(aligned(shape, np.int32), aligned(shape, np.uint32))
-        self.words, self.everyone = matcher.words, np.arange(matcher.n_donors, dtype=np.int32)
-        if matcher.pooled:  # each block's pool is copied here
-            n_words = round_up((_BLOCK_WORDS + 2 * _MARGIN_WORDS) * matcher.stride, SHORT_LANES)
+        if isinstance(donors.alleles, Pbwt):  # each block's pool is copied here
+            n_words = round_up((_BLOCK_WORDS + 2 * _MARGIN_WORDS) * donors.alleles.stride, SHORT_LANES)
             self.words, self.squares = aligned((n_words, _POOL), np.uint16), square_scratch(np.uint16)
+            self.taken = np.zeros(donors.count, np.bool_)
+        else:
+            self.words, self.everyone = donors.alleles, np.arange(donors.count, dtype=np.int32)
         self.ranking = Ranking(
             aligned(self.words.shape, np.uint16), aligned((_RANK_ROWS, self.words.shape[1]), np.uint16)
         )
 
     def select(self, target: int, excluded: range = range(0)) -> Conditioning:
         """`excluded` holds the target's own haplotypes, where they are among the donors."""
-        matcher, own = self.matcher, (excluded.start, excluded.stop)
-        comparison = Comparison(self.words, *matcher.targets[target], self.fade)
-        if matcher.pooled:
-            pbwt = Pbwt(matcher.by_donor, matcher.orders, matcher.places[target], matcher.stride)
-            _select_from_pools(pbwt, comparison, own, self.squares, self.ranking, self.conditioning)
+        comparison, own = Comparison(self.words, *self.targets[target], self.fade), (excluded.start, excluded.stop)
+        if isinstance(pbwt := self.donors.alleles, Pbwt):
+            self.taken[slice(*own)] = True
+            _select_from_pools(pbwt, comparison, self.taken, self.squares, self.ranking, self.conditioning)
+            self.taken[slice(*own)] = False
         else:
             _fill_states(comparison, Candidates(self.everyone, own, 0), 0, self.ranking, self.conditioning)
         return self.conditioning
@@ -241,13 +240,12 @@ def _fill_states(
 
 @kernel
 def _select_from_pools(
-    pbwt: Pbwt, comparison: Comparison, excluded: tuple[int, int], squares: Words, ranking: Ranking, out: Conditioning
+    pbwt: Pbwt, comparison: Comparison, taken: NDArray[np.bool_], squares: Words, ranking: Ranking, out: Conditioning
 ) -> None:
-    (by_donor, orders, places, stride), (donors, state_words) = pbwt, out
+    (by_donor, orders, stride), (donors, state_words) = pbwt, out
     pool_words, alleles, known, fade = comparison
     n_words, n_states = donors.shape
-    taken, pool = np.zeros(orders.shape[1], np.bool_), np.zeros(_POOL, np.int32)
-    taken[excluded[0] : excluded[1]] = True
+    places, pool = place_target(pbwt, alleles, known), np.zeros(_POOL, np.int32)
     for start in range(0, n_words, _BLOCK_WORDS * stride):
         stop = min(start + _BLOCK_WORDS * stride, n_words)
         low, high = max(start - _MARGIN_WORDS * stride, 0), min(stop + _MARGIN_WORDS * stride, n_words)

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genofill_core.compiled.kernel import kernel
-from genofill_core.compiled.simd import LANES, SHORT_LANES
+from genofill_core.compiled.simd import SHORT_LANES
+from genofill_core.data.alleles import CHUNK, Alleles, Block
 from genofill_core.data.calls import ALT, MISSING, Calls
-from genofill_core.data.reference import TILE_ROWS, Tiles
-from genofill_core.mosaic.arrays import aligned, read_only, round_up
+from genofill_core.mosaic.arrays import aligned, round_up
 
 WORD = 16
-CHUNK = 32  # panel rows that are read at once
 Words = NDArray[np.uint16]
 
 
@@ -45,18 +44,14 @@ def to_bits(words: Words, n_sites: int) -> NDArray[np.uint8]:
     return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=-1, count=n_sites, bitorder="little")
 
 
-def typed_words(tiles: Tiles, haplotypes: NDArray[np.int32], rows: NDArray[np.int32]) -> Words:
-    """Return (words, haplotypes) at the given rows, with the haplotypes padded to whole vectors."""
-    if len(rows) and not 0 <= rows[0] <= rows[-1] < len(tiles) * TILE_ROWS:
-        raise ValueError(f"rows {rows[0]} to {rows[-1]} lie outside {len(tiles)} tiles")
+def typed_words(alleles: Alleles, haplotypes: NDArray[np.int32], rows: NDArray[np.int32]) -> Words:
+    """Return (words, haplotypes) at the given ascending rows, with the haplotypes padded to whole vectors."""
     words = aligned((round_up(len(rows), WORD) // WORD, round_up(len(haplotypes), SHORT_LANES)), np.uint16)
-    _gather_words(as_chunks(tiles), haplotypes, rows, words)
+    column_of = np.full(alleles.n_haplotypes, -1, np.int32)
+    column_of[haplotypes] = np.arange(len(haplotypes))
+    for block, first_site, offsets in alleles.blocks_at(rows):
+        _add_block(block, offsets, first_site, haplotypes, column_of, words)
     return words
-
-
-def as_chunks(tiles: Tiles) -> NDArray[np.uint32]:
-    """View tiles as (tiles, haplotypes, 16) chunks."""
-    return read_only(tiles).view(np.uint32)
 
 
 @kernel
@@ -72,24 +67,31 @@ def _pack_calls(calls: Calls, alleles: Words, known: Words) -> None:
 
 
 @kernel
-def _gather_words(
-    chunks: NDArray[np.uint32], haplotypes: NDArray[np.int32], rows: NDArray[np.int32], words: Words
+def _add_block(
+    block: Block,
+    offsets: NDArray[np.int32],
+    first_site: int,
+    haplotypes: NDArray[np.int32],
+    column_of: NDArray[np.int32],
+    words: Words,
 ) -> None:
-    by_chunk = np.empty((LANES, 256), np.uint32)  # a slice of one tile, transposed so that haplotypes are contiguous
-    start = 0
-    while start < len(rows):
-        tile, stop = rows[start] // TILE_ROWS, start
-        while stop < len(rows) and rows[stop] // TILE_ROWS == tile:
-            stop += 1
-        for first in range(0, len(haplotypes), 256):
-            count = min(256, len(haplotypes) - first)
-            for i in range(count):
-                line = chunks[tile, haplotypes[first + i]]
-                for chunk in range(LANES):
-                    by_chunk[chunk, i] = line[chunk]
-            for site in range(start, stop):
-                source, out = by_chunk[rows[site] % TILE_ROWS // CHUNK], words[site // WORD, first:]
-                wanted, bit = np.uint32(1 << rows[site] % CHUNK), np.uint16(1 << site % WORD)
-                for i in range(count):
-                    out[i] |= bit * (source[i] & wanted != 0)
-        start = stop
+    """Set the bits of the typed sites from `first_site` on, which are these rows of the block."""
+    common, patterns, pattern_of, first_carrier, carriers = block
+    by_chunk, by_pattern = np.ascontiguousarray(patterns.T), np.zeros(len(patterns), np.uint16)
+    place = 0
+    for index, offset in enumerate(offsets):
+        site = first_site + index
+        word, bit = words[site // WORD], np.uint16(1 << site % WORD)
+        while place < len(common) and common[place] < offset:
+            place += 1
+        if place < len(common) and common[place] == offset:
+            chunk, wanted = by_chunk[place // CHUNK], np.uint32(1 << place % CHUNK)
+            for pattern in range(len(chunk)):
+                by_pattern[pattern] |= bit * (chunk[pattern] & wanted != 0)
+        for entry in range(first_carrier[offset], first_carrier[offset + 1]):
+            if column_of[carriers[entry]] >= 0:
+                word[column_of[carriers[entry]]] |= bit
+        if site % WORD == WORD - 1 or index == len(offsets) - 1:
+            for column in range(len(haplotypes)):
+                word[column] |= by_pattern[pattern_of[np.uint32(haplotypes[column])]]
+            by_pattern[:] = 0

@@ -15,7 +15,7 @@ from genofill_core.compiled.simd import SHORT_LANES
 from genofill_core.data.calls import ALT_COUNT, KNOWN_COUNT, N_CODES, NO_CALL, PLOIDY, UNPHASED, Calls, encode
 from genofill_core.mosaic.arrays import aligned, round_up
 from genofill_core.mosaic.model import among_threads, mean_gap
-from genofill_core.mosaic.selection import Matcher
+from genofill_core.mosaic.selection import LARGEST_UNPOOLED, Donors
 from genofill_core.mosaic.words import WORD, Targets, Words, to_bits
 from genofill_core.phasing.ordering import conform, consensus, observed_in_order
 from genofill_core.phasing.sampler import Sampler
@@ -24,6 +24,7 @@ _UNFINISHED = (np.arange(N_CODES) >= UNPHASED) | (KNOWN_COUNT < PLOIDY)
 _FEWEST_PROBES, _MOST_PROBES, _PROBE_ROUNDS = 2, 8, 3
 _SAMPLES_PER_PROBE = 4  # or a small cohort would spend most of its time on the probes
 _MOST_PAIRS = 1 << 24  # saved for one sample; dense calls make long windows, but need fewer states
+_MOST_SCANNED = 2 * LARGEST_UNPOOLED  # of the reference's haplotypes, in the first iteration
 _FIRST_SWITCHES, _MOST_SWITCHES = 0.02, 0.1  # for each typed site
 
 
@@ -80,11 +81,11 @@ class Phaser:
         calls = encode(bits[0::2], bits[1::2])
         gap = mean_gap(self.cm)
         rate = self.switch_rate or _FIRST_SWITCHES / gap
-        matcher = Matcher(donors, n_donors, self.maf, Targets(alleles, known))
+        matched, targets = Donors(donors, n_donors, self.maf), Targets(alleles, known)
 
         def count_switches(rate: float, seed: int, probes: range) -> tuple[int, float]:
             """Return the switches drawn for these probes, and the number that the rate expects of one."""
-            sampler, n_switches = Sampler(matcher, self.cm, n_states, rate), 0
+            sampler, n_switches = Sampler(matched, targets, self.cm, n_states, rate), 0
             for probe in probes:
                 sampler.select(probe, range(firsts[probe], firsts[probe] + 2))
                 n_switches += sampler.draw(calls[probe], seed)
@@ -118,13 +119,19 @@ class Phaser:
             donors[:, self.n_reference : n_donors] = Targets.from_calls(self.estimate.T).alleles.T
         if self.n_reference < 4 or is_first:
             self._learn_switch_rate(donors, self.n_reference if self.n_reference >= 4 else n_donors, n_states)
+        if is_first and not with_cohort and n_donors > _MOST_SCANNED:
+            spread = np.linspace(0, n_donors - 1, _MOST_SCANNED).astype(int)
+            donors, n_donors = (
+                donors.take(spread, axis=1, out=aligned((len(donors), _MOST_SCANNED), np.uint16)),
+                _MOST_SCANNED,
+            )
         # Homozygous calls alone are too few to place a sample in the PBWT.
-        matcher = Matcher(donors, n_donors, self.maf, targets, may_pool=not is_first)
+        matched = Donors(donors, n_donors, self.maf, may_pool=not is_first)
         draws = np.repeat(self.estimate[None], n_draws, axis=0)
 
         def improve_samples(part: range) -> None:
-            diploid = Sampler(matcher, self.cm, n_states, self.switch_rate, ordered=not is_first)
-            haploid = Sampler(matcher, self.cm, n_states, self.switch_rate, haploid=True)
+            diploid = Sampler(matched, targets, self.cm, n_states, self.switch_rate, ordered=not is_first)
+            haploid = Sampler(matched, targets, self.cm, n_states, self.switch_rate, haploid=True)
             for sample in active[part.start : part.stop]:
                 sampler = diploid if (PLOIDY[self.calls[sample, : self.n_sites]] == 2).any() else haploid
                 own, calls = self.n_reference + 2 * sample, self.calls[sample]

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from genofill_core.data.calls import ALT_COUNT, KNOWN_COUNT, PLOIDY
 from genofill_core.mosaic.arrays import aligned
 from genofill_core.mosaic.model import mean_gap, switch_chances
-from genofill_core.mosaic.selection import Matcher, Selector
-from genofill_core.mosaic.words import WORD
+from genofill_core.mosaic.selection import Donors, Selector
+from genofill_core.mosaic.words import WORD, Targets
 from genofill_core.phasing.paths import MOST_PATTERNS, N_TERMS, PairHmm, Trellis, draw_paths, forward
 
 _PATHS, _HAPLOID_PATHS = 9, 5
@@ -31,7 +31,8 @@ class Sampler:
 
     def __init__(
         self,
-        matcher: Matcher,
+        donors: Donors,
+        targets: Targets,
         cm: NDArray[np.float64],
         n_states: int,
         rate: float,
@@ -42,8 +43,8 @@ class Sampler:
         `haploid`, or has only its homozygous calls to go by because it isn't `ordered` yet."""
         sides, n_states = 2 if ordered and not haploid else 1, n_states // 2 if haploid else n_states
         horizon = _HORIZON * (1 if ordered else 2)
-        self.selector, self.sides = Selector(matcher, n_states // sides, horizon), sides
-        n_words, n_states = len(matcher.words), sides * self.selector.conditioning.donors.shape[1]
+        self.selector, self.sides = Selector(donors, targets, n_states // sides, horizon), sides
+        n_words, n_states = donors.n_words, sides * self.selector.conditioning.donors.shape[1]
         self.trellis = Trellis(
             pairs=aligned((n_words + 1, n_states, n_states), np.float32),
             terms=aligned((len(cm), N_TERMS, n_states), np.float32),

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from genofill_core.data.alleles import pack
 from genofill_core.data.calls import (
     ABSENT,
     ALT,
@@ -23,7 +24,7 @@ from genofill_core.data.calls import (
     haplotype_alleles,
     hide,
 )
-from genofill_core.data.reference import Haplotypes, Reference, pack
+from genofill_core.data.reference import Haplotypes, Reference
 from genofill_core.models.contract import Window
 from genofill_core.mosaic.learning import MaskedBatch, collect_examples, learn_network, learn_passes
 from genofill_core.mosaic.model import PackedWindow, Passes, impute_window
@@ -166,4 +167,4 @@ def _cohort_window(sites: TypedSites, phaser: Phaser, tier: Tier) -> PackedWindo
     calls = _ordered(phaser)
     calls[tier.guessed] = hide(calls[tier.guessed])
     window = Window(core=range(n_sites), rows=np.arange(n_sites, dtype=np.int32), calls=calls)
-    return PackedWindow(Reference(chromosome="", variants=variants, haplotypes=panel), window, samples)
+    return PackedWindow.of(Reference(chromosome="", variants=variants, haplotypes=panel), window, samples)

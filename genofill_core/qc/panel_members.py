@@ -7,13 +7,15 @@ from genofill_core.compiled.kernel import kernel
 from genofill_core.compiled.simd import count_bits
 from genofill_core.data.calls import ALT_COUNT, IS_COMPLETE, PLOIDY
 from genofill_core.data.cohort import Cohort, CohortChromosome
-from genofill_core.data.reference import TILE_ROWS, Reference
+from genofill_core.data.reference import Reference
 from genofill_core.harmonise import PanelView
-from genofill_core.mosaic.arrays import read_only
+from genofill_core.mosaic.arrays import round_up
+from genofill_core.mosaic.words import WORD, Words, typed_words
 
 Prints = NDArray[np.uint64]  # (samples, 3, words): a bit for each site that is called, has an ALT, and has no REF
 
-_MOST_SITES, _FEWEST_SITES, _MOST_TILES = 256, 50, 24
+_MOST_SITES, _FEWEST_SITES = 256, 50
+_MOST_STRETCHES, _STRETCH_ROWS = 24, 512
 _COMMON_MAF = 0.05
 _SHORTEST_CM = 2.5
 _ERRORS = 0.015
@@ -33,10 +35,12 @@ def panel_members(cohort: Cohort, panel: PanelView) -> NDArray[np.bool_]:
     chosen = _telling_sites(chromosome, reference)
     if reference.haplotypes is None or len(chosen) < _FEWEST_SITES:
         return nobody
+    if np.ptp(reference.cm[chromosome.rows[chosen]]) < _SHORTEST_CM:
+        return nobody
 
-    tiles = reference.haplotypes.alt
-    theirs = np.zeros((tiles.shape[1] // 2, 3, -(-len(chosen) // 64)), np.uint64)
-    _panel_prints(read_only(tiles), chromosome.rows[chosen].astype(np.int64), theirs)
+    alleles = reference.haplotypes.alt
+    words = typed_words(alleles, np.arange(alleles.n_haplotypes, dtype=np.int32), chromosome.rows[chosen])
+    theirs = _panel_prints(words[:, : alleles.n_haplotypes], len(chosen))
     calls = chromosome.stored.take(chromosome.first_stored_row + chosen).T
     bits = np.zeros((len(calls), 3, 64 * theirs.shape[2]), bool)
     for plane, table in enumerate((IS_COMPLETE, ALT_COUNT > 0, ALT_COUNT == PLOIDY)):
@@ -44,39 +48,33 @@ def panel_members(cohort: Cohort, panel: PanelView) -> NDArray[np.bool_]:
     ours = np.packbits(bits, axis=2, bitorder="little").view(np.uint64)
 
     probes = np.ascontiguousarray(theirs[:: len(theirs) // _PROBES + 1])
-    is_long = np.ptp(reference.cm[chromosome.rows[chosen]]) >= _SHORTEST_CM
-    if is_long and (_count_twins(probes, theirs) > 1).sum() <= _TOLERATED_TWINS:
+    if (_count_twins(probes, theirs) > 1).sum() <= _TOLERATED_TWINS:
         return _count_twins(ours, theirs) > 0
     return nobody
 
 
 def _telling_sites(chromosome: CohortChromosome, reference: Reference) -> NDArray[np.int64]:
-    """Return indexes of common typed rows, from few tiles, so that little of a large panel is read."""
+    """Return indexes of common typed rows, from few stretches, so that little of a large panel is read."""
     frequency = reference.frequency[chromosome.rows]
     common = np.flatnonzero(np.minimum(frequency, 1 - frequency) > _COMMON_MAF)
-    tile = chromosome.rows[common] // TILE_ROWS
-    tiles = np.unique(tile)
-    step = max(1, min(len(tiles) // _MOST_TILES, len(common) // _MOST_SITES))
-    common = common[np.isin(tile, tiles[::step])]
+    stretch = chromosome.rows[common] // _STRETCH_ROWS
+    stretches = np.unique(stretch)
+    step = max(1, min(len(stretches) // _MOST_STRETCHES, len(common) // _MOST_SITES))
+    common = common[np.isin(stretch, stretches[::step])]
     return common[np.unique(np.linspace(0, len(common) - 1, min(len(common), _MOST_SITES)).astype(np.int64))]
 
 
 def warm_up() -> None:
     prints = np.zeros((1, 3, 1), np.uint64)
-    _panel_prints(read_only(np.zeros((1, 2, TILE_ROWS // 8), np.uint8)), np.zeros(1, np.int64), prints)
     _count_twins(prints, prints)
 
 
-@kernel
-def _panel_prints(tiles: NDArray[np.uint8], rows: NDArray[np.int64], prints: Prints) -> None:
-    for sample in range(len(prints)):
-        for index, row in enumerate(rows):
-            tile, byte, bit = row // TILE_ROWS, row % TILE_ROWS // 8, row % 8
-            one, two = tiles[tile, 2 * sample, byte] >> bit & 1, tiles[tile, 2 * sample + 1, byte] >> bit & 1
-            word, place = index // 64, np.uint64(index % 64)
-            prints[sample, 0, word] |= np.uint64(1) << place
-            prints[sample, 1, word] |= np.uint64(one | two) << place
-            prints[sample, 2, word] |= np.uint64(one & two) << place
+def _panel_prints(words: Words, n_sites: int) -> Prints:
+    prints = np.zeros((words.shape[1] // 2, 3, round_up(n_sites, 64) // WORD), np.uint16)
+    prints[:, 0] = np.packbits(np.arange(WORD * prints.shape[2]) < n_sites, bitorder="little").view(np.uint16)
+    prints[:, 1, : len(words)] = (words[:, 0::2] | words[:, 1::2]).T
+    prints[:, 2, : len(words)] = (words[:, 0::2] & words[:, 1::2]).T
+    return prints.view(np.uint64)
 
 
 @kernel

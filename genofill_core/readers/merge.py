@@ -1,6 +1,5 @@
 """Several files as one: samples are matched by name, and sites by their identity."""
 
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import polars as pl
 
 from genofill_core.data.call_file import CallFile
 from genofill_core.data.calls import ABSENT, MISSING, encode
+from genofill_core.data.compressed_call_file import CompressedCallFile
 from genofill_core.data.genotypes import NO_ALT
 from genofill_core.data.identity import IDENTITY, SEQUENCE, identity
 from genofill_core.data.recode import REF_ALT_SWAPPED
@@ -46,11 +46,12 @@ def merge(parsed_files: list[ParsedFile], scratch: Path) -> Merged:
         for index in sorted(flipped)[:_MOST_NOTES]
     ]
     if all(parsed.samples == samples for parsed in parsed_files):
-        stored = parsed_files[0].stored
+        stored: CallFile = parsed_files[0].stored
         for parsed in parsed_files[1:]:
-            with parsed.stored.path.open("rb") as more, stored.path.open("ab") as calls:
-                shutil.copyfileobj(more, calls)
-            parsed.stored.path.unlink()
+            step, size = BLOCK_CALLS // len(samples) + 1, len(parsed.stored)
+            for start in range(0, size, step):
+                stored.append(parsed.stored.read(start, min(start + step, size)))
+            parsed.stored.delete()
         return Merged(samples, variants, stored, notes, frozenset(mixed))
 
     variants = variants.with_columns(file_row=pl.int_range(pl.len()).over("file"), swapped=False)
@@ -128,7 +129,7 @@ def _with_merged_rows(variants: pl.DataFrame, batches: list[int], mixed: set[int
 def _merged_calls(
     parsed_files: list[ParsedFile], samples: list[str], variants: pl.DataFrame, size: int, scratch: Path
 ) -> CallFile:
-    stored = CallFile(new_path(scratch), len(samples))
+    stored = CompressedCallFile(new_path(scratch), len(samples))
     column_of = {sample: column for column, sample in enumerate(samples)}
     columns = [np.array([column_of[sample] for sample in parsed.samples]) for parsed in parsed_files]
     ordered = variants.select("file", "merged_row", "file_row", "swapped").sort("merged_row")
@@ -143,5 +144,5 @@ def _merged_calls(
             block[np.ix_(rows["merged_row"].to_numpy() - start, columns[index])] = calls
         stored.append(block)
     for parsed in parsed_files:
-        parsed.stored.path.unlink()
+        parsed.stored.delete()
     return stored

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genofill_core.data.call_file import CallFile
 from genofill_core.data.calls import KNOWN_COUNT, Calls, hide
+from genofill_core.data.compressed_call_file import CompressedCallFile
 from genofill_core.data.genotypes import NO_ALT, Sex, TableLayout, Weakness
 from genofill_core.errors import InputError
 from genofill_core.readers import limits
@@ -58,7 +58,7 @@ class ParsedFile:
 
     def __post_init__(self) -> None:
         _check_samples(self.samples, self.name)
-        self.stored = CallFile(new_path(self.scratch), len(self.samples))
+        self.stored = CompressedCallFile(new_path(self.scratch), len(self.samples))
         self.n_records = 0
         self._records: list[pl.DataFrame] = []
 

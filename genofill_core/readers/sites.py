@@ -31,7 +31,7 @@ def with_sites(variants: pl.DataFrame, stored: CallFile) -> pl.DataFrame:
     """
     positions = variants["position"].to_numpy()
     leader = np.arange(len(variants), dtype=np.int32)  # the first row of each row's site
-    starts = np.flatnonzero(np.diff(positions, prepend=-1))
+    starts = np.flatnonzero((np.diff(positions, prepend=-1) != 0) | (positions == 0))  # 0 is no position
     sizes = np.diff(starts, append=len(positions))
     if len(starts) == len(positions):
         return variants.with_columns(site=leader)

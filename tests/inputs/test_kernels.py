@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from genofill_core.data.calls import ABSENT, ALT, MISSING, N_CODES, REF, encode
 from genofill_core.harmonise import call_counts, harmonise
-from genofill_core.mosaic.arrays import read_only
+from genofill_core.mosaic.words import typed_words
 from genofill_core.qc.panel_members import _count_twins, _panel_prints
 from genofill_core.readers import read_genotypes, vcf
 from tests.inputs import formats
@@ -79,8 +79,9 @@ def test_split_rows_share_a_site_unless_a_haplotype_carries_both(tmp_path):
 
 
 def test_tallies_match_counting_alleles():
-    calls = np.random.default_rng(0).integers(N_CODES, size=(9, 13), dtype=np.uint8)
-    counter = call_counts.Counter(13)
+    calls = np.random.default_rng(0).integers(N_CODES, size=(9, 141), dtype=np.uint8)
+    calls[::2, 3:] *= calls[::2, 3:] > 28
+    counter = call_counts.Counter(141)
     counter.add(calls[:4])
     counter.add(calls[4:])
     first, second = calls & 3, calls >> 2 & 3
@@ -103,8 +104,8 @@ def test_twins_match_comparing_genotypes():
     population.calls[:, 1] = population.unphased().calls[:, 0] & 15
     population.calls[3::200, 2], population.calls[:, 3] = encode(1, 1), population.calls[:, 2]
     rows = np.arange(0, 700, 7)
-    prints = np.zeros((30, 3, 2), np.uint64)
-    _panel_prints(read_only(population.reference().haplotypes.alt), rows, prints)
+    words = typed_words(population.reference().haplotypes.alt, np.arange(60, dtype=np.int32), rows)
+    prints = _panel_prints(words[:, :60], len(rows))
     counts = population.alt_counts[rows]
     expected = ((counts[:, :, None] != counts[:, None, :]).sum(axis=0) <= 1).sum(axis=1)
     assert_array_equal(_count_twins(prints, prints), expected)

@@ -1,11 +1,13 @@
 """Each kernel of mosaic beside a slow, obvious twin."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from genofill_core.data.alleles import pack
 from genofill_core.data.calls import ALT, MISSING, encode, haplotype_alleles
-from genofill_core.data.reference import pack, unpack
 from genofill_core.models.contract import Window
 from genofill_core.mosaic import selection
 from genofill_core.mosaic.arrays import aligned, square_scratch, transpose_rows
@@ -13,9 +15,10 @@ from genofill_core.mosaic.copying import COPIED, N_SHARED, PER_PASS
 from genofill_core.mosaic.messages import NEGLIGIBLE
 from genofill_core.mosaic.model import Copier, PackedWindow, Passes
 from genofill_core.mosaic.network import HIDDEN, Network, input_count, to_inputs, write_dosages
-from genofill_core.mosaic.pbwt import add_neighbours, sort_donors
-from genofill_core.mosaic.selection import NEW_DONOR, Matcher, Selector
+from genofill_core.mosaic.pbwt import Pbwt, add_neighbours, place_target, sort_donors
+from genofill_core.mosaic.selection import NEW_DONOR, Donors, Selector
 from genofill_core.mosaic.words import Targets, to_bits, typed_words
+from tests.panels.test_alleles import in_blocks
 from tests.simulate import simulate
 
 
@@ -28,15 +31,6 @@ def test_transposing_rows(dtype):
     assert_array_equal(out, source[rows, 5:133].T)
 
 
-def test_packing_keeps_every_allele():
-    rng = np.random.default_rng(0)
-    bits = rng.random((1100, 600)) < 0.3
-    rows, haplotypes = np.sort(rng.choice(1100, 70, replace=False)), np.sort(rng.choice(600, 301, replace=False))
-    assert_array_equal(unpack(pack(bits), range(500, 1030), haplotypes), bits[500:1030, haplotypes])
-    words = typed_words(pack(bits), haplotypes.astype(np.int32), rows.astype(np.int32))
-    assert_array_equal(to_bits(words.T[:301], 70), bits[np.ix_(rows, haplotypes)].T)
-
-
 def test_packing_calls():
     calls = simulate(7, 37).with_gaps(0.2).calls
     targets = Targets.from_calls(calls)
@@ -47,7 +41,8 @@ def test_packing_calls():
 def test_pbwt_sorts_by_reversed_prefix():
     population = simulate(40, 96)
     donors, targets = (Targets.from_calls(part.calls) for part in population.split(5))
-    orders, places = sort_donors(np.ascontiguousarray(donors.alleles.T), 70, targets.alleles, targets.known, 2)
+    orders = sort_donors(np.ascontiguousarray(donors.alleles.T), 70, 2)
+    places = np.array([place_target(Pbwt(donors.alleles, orders, 2), *targets[target]) for target in range(10)])
     for checkpoint, end in enumerate([32, 64, 96]):
         prefixes = [tuple(haplotype[:end][::-1]) for haplotype in population.alleles.T]
         assert orders[checkpoint].tolist() == sorted(range(70), key=prefixes.__getitem__)
@@ -78,9 +73,7 @@ def ranks_by_definition(donors, target, fade):
 def selector_for(reference, targets, n_states):
     n_sites, n_donors = reference.alleles.shape
     words = typed_words(pack(reference.alleles == 1), np.arange(n_donors, dtype="i4"), np.arange(n_sites, dtype="i4"))
-    return Selector(
-        Matcher(words, n_donors, reference.reference().maf, Targets.from_calls(targets.calls)), n_states, 20
-    )
+    return Selector(Donors(words, n_donors, reference.reference().maf), Targets.from_calls(targets.calls), n_states, 20)
 
 
 def test_states_hold_the_best_ranked_donors():
@@ -146,13 +139,17 @@ def posterior_by_matrices(donors, target, cm, rate, mismatch):
 
 
 @pytest.mark.parametrize("core", [range(600), range(130, 530), range(577, 578)])
-def test_copying_matches_the_textbook(core):
+@pytest.mark.parametrize("rarest_common", [256, 7], ids=["all common", "some rare"])
+def test_copying_matches_the_textbook(core, rarest_common):
     population, targets = simulate(27, 600, seed=3).split(2)
     reference, rows = population.reference(), np.arange(2, 597, 7, dtype=np.int32)
+    reference = replace(
+        reference, haplotypes=replace(reference.haplotypes, alt=in_blocks(population.alleles, rarest_common))
+    )
     calls = targets.take(sites=rows).with_gaps(0.1).calls
     passes = Passes(np.array([1, 10, 40], np.float32), np.array([1e-4, 1e-2, 0.1], np.float32), 48, 20)
     # The targets pose as the first sample, which leaves exactly 48 donors, so that selection drops none.
-    copier = Copier(PackedWindow(reference, Window(core=core, rows=rows, calls=calls), np.zeros(2, int)), passes)
+    copier = Copier(PackedWindow.of(reference, Window(core=core, rows=rows, calls=calls), np.zeros(2, int)), passes)
     donors, anchors = population.alleles[:, 2:], np.concatenate([[0], rows, [599]])
     for target, alleles in enumerate(haplotype_alleles(calls).T):
         out = np.empty(copier.width, np.uint8)

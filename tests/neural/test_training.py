@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from genofill_core.data.alleles import pack
 from genofill_core.data.calls import ABSENT, ALT_COUNT, encode
-from genofill_core.data.reference import pack
 from genofill_core.errors import InputError
 from genofill_core.models.contract import Window, architecture
 from genofill_core.neural import scda

@@ -45,7 +45,9 @@ def test_an_import_is_the_panel_that_was_exported(stocked, tmp_path):
     copy = import_panel(tmp_path / "other", exported(stocked, tmp_path), "renamed")
     assert (copy.name, ids(copy), copy.samples) == ("renamed", ids(stocked), stocked.samples)
     assert copy.reference("1").variants.equals(stocked.reference("1").variants)
-    np.testing.assert_array_equal(copy.reference("1").haplotypes.alt, stocked.reference("1").haplotypes.alt)
+    np.testing.assert_array_equal(
+        *(one.reference("1").haplotypes.calls(range(400), np.arange(120)) for one in (copy, stocked))
+    )
     np.testing.assert_array_equal(copy.split("1").scoring, stocked.split("1").scoring)
 
 
@@ -75,7 +77,7 @@ def test_models_join_a_panel_with_the_same_reference_and_no_other(stocked, tmp_p
     assert ids(other) == {own.id}
 
 
-@pytest.mark.parametrize("ending", ["alt.bits", "variants.arrow", "scores.safetensors", "manifest.json", "weights"])
+@pytest.mark.parametrize("ending", ["alt.blocks", "sites.arrow", "scores.safetensors", "manifest.json", "weights"])
 def test_a_changed_or_missing_file_fails_the_import_and_leaves_nothing(stocked, tmp_path, ending):
     def victim(members):
         return next(name for name in members if name.endswith(ending) or name.startswith(ending))
@@ -92,7 +94,11 @@ def test_a_changed_or_missing_file_fails_the_import_and_leaves_nothing(stocked, 
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "later version"), ({"name": "../p"}, "damaged"), ({"n_samples": 500}, "wrong size")],
+    [
+        ({"format_version": 3}, "later version"),
+        ({"name": "../p"}, "damaged"),
+        ({"n_samples": 500}, "match the manifest"),
+    ],
 )
 def test_a_manifest_that_does_not_fit_is_refused(stocked, tmp_path, change, message):
     path = exported(stocked, tmp_path)
