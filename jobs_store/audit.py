@@ -43,9 +43,13 @@ def record_job(db: Connection, actor: Actor, action: str, job: Record, file: str
     record(db, actor, action, target, job_id=job.id, panel=job.options["panel"], label=job.name)
 
 
-def entries(db: Connection, search: str, page: int, per_page: int, **exact: str | None) -> tuple[Sequence[Record], int]:
+def entries(
+    db: Connection, search: str, page: int, per_page: int, action: str = "", **exact: str | None
+) -> tuple[Sequence[Record], int]:
     """Each word of `search` must be a part of the entry, and each of `exact` its column, in any letter case."""
     query = select(audit_log).order_by(audit_log.c.id.desc())
+    if action:
+        query = query.where(audit_log.c.action.icontains(action, autoescape=True))
     for column, value in exact.items():
         if value:
             query = query.where(func.lower(audit_log.c[column], type_=AnyText) == value.lower())

@@ -70,7 +70,8 @@ def charge(store: Store, user: str, upload_id: str, size: int) -> float:
     """Count the upload as `size` bytes, or refuse if that passes the quota. Return when it now expires."""
     expires_at, this = expiry(store), uploads.c.id == upload_id
     with store.write(lock=users.storage_lock(user), durable=False) as db:
-        users.require_storage(db, user, size - (db.scalar(select(uploads.c.stored_bytes).where(this)) or 0))
+        if (growth := size - (db.scalar(select(uploads.c.stored_bytes).where(this)) or 0)) > 0:
+            users.require_storage(db, user, growth)
         db.execute(update(uploads).where(this).values(stored_bytes=size, expires_at=expires_at))
     return expires_at
 

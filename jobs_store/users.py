@@ -88,13 +88,13 @@ def require_storage(db: Connection, name: str, size: int) -> int:
     """Refuse `size` more bytes if they pass the user's quota. Return how many more would fit."""
     user = get(db, name)
     room: int = user.max_storage_bytes - user.stored_bytes
-    if size > max(room, 0):
+    if size > room:
         raise TooLarge(
             f"This would pass your storage quota of {user.max_storage_bytes / GB:.3g} GB, of which you use "
             f"{user.stored_bytes / GB:.3g}. Delete jobs or unfinished uploads that you no longer need, or ask an "
             "admin for more."
         )
-    return max(room, 0)
+    return room
 
 
 def get_policy(db: Connection) -> Record:

@@ -31,9 +31,7 @@ LABELS = {
     "fields": Label("Fields", "GT, and then any of DS, GP and HDS, with commas."),
     "split_chromosomes": Label("Split by chromosome"),
     "architecture": Label(
-        "Architecture",
-        "Left automatic, a job takes the best model in each region, and a training makes all that suit the server.",
-        {"auto": "Automatic"} | {name: entry.title for name, entry in ARCHITECTURES.items()},
+        "Architecture", choices={"auto": "Automatic"} | {name: entry.title for name, entry in ARCHITECTURES.items()}
     ),
     "models": Label("Pinned models"),
     "training_minutes": Label("Training minutes", f"The most time to train {titles(WANT_GPU, 'or')} with no panel."),

@@ -33,7 +33,7 @@ class Case:
     panels_dir: Path
     small: Path  # one chromosome
     large: Path  # all of them
-    expected: dict  # for each upload, the records that the pipeline gives without a server
+    expected: dict  # for each upload, the records that the library gives without a server
 
     def install(self, server):
         shutil.copytree(self.panels_dir / PANEL, server.store.files.panels / PANEL)

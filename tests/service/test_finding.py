@@ -47,7 +47,12 @@ def test_the_audit_log_is_in_sentences_and_is_searched_by_job_and_panel_even_aft
     deleted, submitted = "Deleted the job “Barley {trial}”", "Submitted the job “Barley {trial}”"
     assert found(search="barl") == found(search=job_id[:8]) == found(job_id=job_id) == [deleted, submitted]
     assert found(search="SUBMITTED rosa") == found(user="rosalind") == [submitted]
-    assert found(panel="wheat") == found(search="shared") == ["Shared the panel wheat with Rosalind"]
+    assert (
+        found(panel="wheat")
+        == found(search="shared")
+        == found(action="restrict")
+        == ["Shared the panel wheat with Rosalind"]
+    )
     assert found()[:4] == [
         "Changed the defaults for everyone: jobs kept for 30 days, 4 jobs at once, 10 GB of storage",
         "Revoked the token “laptop”",

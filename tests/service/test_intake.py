@@ -157,6 +157,8 @@ def test_files_that_run_again_keep_their_name_and_count_once_until_the_last_job_
     third = mine.post(f"{API}/jobs/{second['id']}/rerun", json={"options": {"mode": "qc"}}).json()
     assert (third["name"], third["options"]["region"], third["options"]["mode"]) == ("pigs", "1", "qc")
     assert ([file["name"] for file in third["inputs"]], stored()) == (["a.fam", "a.bed"], 4230)
+    front.client("admin").patch(f"{API}/admin/users/{user}", json={"max_storage_bytes": 4000}).raise_for_status()
+    assert mine.post(f"{API}/jobs/{third['id']}/rerun").status_code == 413  # its result would need room
     for job, left in ((first, 4030), (second, 4030), (third, 0)):
         mine.delete(f"{API}/jobs/{job['id']}").raise_for_status()
         assert stored() == left

@@ -1,8 +1,9 @@
 """Users, quotas, retention, workers and the audit log. The gate lets only admins through to /admin."""
 
 import json
+from typing import Annotated
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Query, Request
 from sqlalchemy import Connection
 
 from app.api import schemas
@@ -81,7 +82,7 @@ def read_audit_log(
     server: Server,
     caller: SignedIn,
     user: str | None = None,
-    action: str | None = None,
+    action: Annotated[str, Query(description="The whole or a part, such as job.download or download.")] = "",
     job_id: str | None = None,
     panel: str | None = None,
     search: Search = "",
@@ -90,6 +91,6 @@ def read_audit_log(
 ) -> schemas.Page[schemas.AuditEntry]:
     """Newest first."""
     with server.store.read() as db:
-        rows, total = audit.entries(db, search, page, per_page, user=user, action=action, job_id=job_id, panel=panel)
+        rows, total = audit.entries(db, search, page, per_page, action, user=user, job_id=job_id, panel=panel)
     entries = [row._asdict() | {"description": audit_wording.describe(row)} for row in rows]
     return schemas.Page[schemas.AuditEntry].of((entries, total), page, per_page)

@@ -62,3 +62,4 @@ for (const copier of document.querySelectorAll("[data-copy]")) {
 
 // A request that a page makes as it loads has nobody else to catch its failure.
 addEventListener("unhandledrejection", (event) => showProblem(event.reason));
+addEventListener("error", (event) => event.error && showProblem(event.error));

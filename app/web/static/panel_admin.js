@@ -7,13 +7,14 @@ import { counted } from "./format.js";
 
 const STATES = {
   training: ["busy", "It is in training, and no one is offered it yet."],
-  unfinished: ["check", "Its first training stopped before it made a model, so no one is offered it. Train it again to resume, give its name to another reference, or delete it."],
+  unfinished: ["check", "It has no model yet, so no one is offered it. Train it again to resume, or with another reference to replace it."],
   damaged: ["poor", "No one is offered it until then."],
 };
 
 function describeAccess(users) {
   if (users === null) return "everyone";
-  return users.length > 3 ? `admins and ${counted(users.length, "member")}` : users.length ? `admins and ${users.join(", ")}` : "admins only";
+  if (!users.length) return "admins only";
+  return `admins and ${users.length > 3 ? counted(users.length, "member") : users.join(", ")}`;
 }
 
 export function offerManagement(card, { name, state, problem, users, training_job }) {

@@ -16,7 +16,7 @@ function draw(job) {
   document.title = `${job.name} · ${job.state} · genofill`;
   byId("name").textContent = job.name;
   if (byId("state").textContent !== job.state) byId("state").replaceChildren(stateBadge(job));
-  byId("when").textContent = time(job.created_at) + (took ? ` · took ${duration(took)}` : "");
+  byId("when").textContent = time(job.created_at) + (took >= 0.1 ? ` · took ${duration(took)}` : "");
   byId("stage").textContent = job.state === "running" ? job.stage : job.held_by_quota ? "Waiting" : "Waiting for a worker";
   byId("left").textContent = outlook(job);
   if (job.state === "running") byId("progress").value = job.progress;
