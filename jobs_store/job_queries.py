@@ -55,10 +55,10 @@ def matching(owner: str | None, states: Collection[JobState], search: str) -> li
 
 
 def listed(
-    db: Connection, conditions: Sequence[ColumnElement[bool]], page: int, per_page: int
+    db: Connection, conditions: Sequence[ColumnElement[bool]], brief: bool, page: int, per_page: int
 ) -> tuple[list[dict[str, Any]], int]:
     rows, total = page_of(db, _JOBS.where(*conditions).order_by(jobs.c.created_at.desc(), jobs.c.id), page, per_page)
-    return describe(db, rows), total
+    return describe(db, rows, brief), total
 
 
 def ids(db: Connection, conditions: Sequence[ColumnElement[bool]]) -> Sequence[str]:
@@ -70,16 +70,19 @@ def latest_training(db: Connection, panel: str) -> Record | None:
     return db.execute(trainings.order_by(jobs.c.created_at.desc()).limit(1)).first()
 
 
-def describe(db: Connection, rows: Sequence[Record]) -> list[dict[str, Any]]:
+def describe(db: Connection, rows: Sequence[Record], brief: bool = False) -> list[dict[str, Any]]:
     files = defaultdict(list)
-    if with_results := [job.id for job in rows if job.result_folder]:
+    if with_results := [job.id for job in rows if job.result_folder and not brief]:
         for file in db.execute(_FILES, {"jobs": with_results}):
             files[file.job_id].append(file)
     places = _queue_places(db) if any(job.state == JobState.QUEUED for job in rows) else {}
     return [
         job._asdict()
         | {"files": files[job.id], "queue_position": places.get(job.id), "seconds_left": _seconds_left(job)}
-        | {"held_by_quota": job.state == JobState.QUEUED and job.id not in places}
+        | {
+            "held_by_quota": job.state == JobState.QUEUED and job.id not in places,
+            "inputs": [] if brief else job.inputs,
+        }
         for job in rows
     ]
 
@@ -100,8 +103,10 @@ def _seconds_left(job: Record) -> float | None:
     return max(0.0, round(float((time.time() - job.started_at) * (1 - job.progress) / job.progress), 1))
 
 
-def log_after(db: Connection, job_id: str, line_id: int) -> Sequence[Record]:
+def log_after(db: Connection, job_id: str, line_id: int, last: int | None) -> Sequence[Record]:
     lines = select(log_lines).where(log_lines.c.job_id == job_id, log_lines.c.id > line_id)
+    if last:
+        return db.execute(lines.order_by(log_lines.c.id.desc()).limit(last)).all()[::-1]
     return db.execute(lines.order_by(log_lines.c.id).limit(MAX_LOG_LINES)).all()
 
 

@@ -145,7 +145,8 @@ class PanelModel(Reply):
 
 
 class PanelDetail(Panel):
-    models: list[PanelModel]
+    models: list[PanelModel] = Field(description="One page of them.")
+    total_models: int
 
 
 class PanelAccess(Body):

@@ -11,6 +11,7 @@ from app.cli import main
 from genofill.example import EXAMPLE_ARCHIVE, install_example
 from jobs_store.tables import jobs
 from models_store.archive import export_panel, import_panel
+from models_store.bundles import bundle_paths, list_bundles, model_id
 from models_store.lifecycle import in_training
 from tests.panels.helpers import add_bundle, build_panel
 from tests.service.cases import API
@@ -176,3 +177,20 @@ def test_an_export_needs_no_quota_and_a_refusal_has_its_reason(site, admin):
     assert exported.content.startswith(b"PK")
     refused = admin.get(f"{API}/admin/panels/p/export", params={"weights_only": True, "check": True})
     assert (refused.status_code, "mosaic copies" in refused.text) == (422, True)
+
+
+def test_a_panels_models_come_a_page_or_a_chromosome_at_a_time(site, admin):
+    def listed(**query):
+        panel = admin.get(f"{API}/panels/p", params=query).json()
+        return [model["id"] for model in panel["models"]], panel["total_models"]
+
+    panel = finish(begin(site))
+    [first] = list_bundles(panel)
+    for seed in range(1, 520):
+        stored = (manifest := first.manifest.model_copy(update={"seed": seed})).serialise()
+        (folder := first.path.with_name(model_id(manifest, stored))).mkdir()
+        (folder / "manifest.json").write_bytes(stored)
+    (page, total), (rest, _) = listed(), listed(page=2)
+    assert (len(page), total, sorted(page + rest)) == (500, 520, sorted(bundle_paths(panel)))
+    assert listed(chromosome="1", per_page=10, page=2) == (page[10:20], 520)
+    assert admin.get(f"{API}/panels/p", params={"chromosome": "2"}).status_code == 404

@@ -7,6 +7,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from app.web.labels import LABELS
+from jobs_store import jobs
 from tests.web.browsing import allow_jobs, expect_state, forgive, press
 
 ROOT = Path(__file__).parents[2]
@@ -99,3 +100,22 @@ def test_no_message_of_a_job_reaches_a_page_with_a_flag_or_an_options_name(sign_
     )
     assert sum(map(bool, map(private.search, messages))) > 10
     assert list(filter(private.search, page.evaluate(SPEAK, messages))) == []
+
+
+def test_a_job_with_thousands_of_lines_and_files_shows_a_few(lab, sign_up, tmp_path):
+    page = sign_up()
+    allow_jobs(lab, page.user, 0)
+    (tmp_path / "a").write_text("never read")
+    job_id = lab.submit(tmp_path / "a", user=page.user, panel="self")
+    names = ["samples.tsv", *(f"imputed.contig{number}.vcf.gz" for number in range(2000))]
+    result = jobs.Result(folder="result", files=[{"name": name, "size": 1, "sha256": "00"} for name in names])
+    with lab.store.write() as db:
+        jobs.log(db, job_id, [f"line {number}" for number in range(1500)])
+        jobs.end(db, job_id, "failed", "No.", result)
+    page.goto(f"/jobs/{job_id}")
+    expect(page.locator("#log li")).to_have_count(200)
+    expect(page.locator("#log li").last).to_contain_text("The job failed.")
+    expect(page.locator("#files")).to_contain_text(re.compile("^samples.tsv.*The zip holds 1,941 more"))
+    press(page, "Show earlier lines")
+    expect(page.locator("#log li")).to_have_count(1501)
+    assert len(lab.client(page.user).get("/api/v1/jobs", params={"brief": True}).content) < 2000

@@ -23,6 +23,8 @@ KEEP_ALIVE_SECONDS = 15
 router = APIRouter(tags=["jobs"])
 
 Wait = Annotated[float, Query(ge=0, le=300, description="Answer when the job ends, or after this many seconds.")]
+Brief = Annotated[bool, Query(description="Leave `inputs` and `files` empty. A job can have thousands.")]
+LineId = Annotated[int, Query(ge=0, le=2**53, description="Only the lines after the one with this id.")]
 States = Annotated[list[JobState] | None, Query(description="Only jobs in one of these states.")]
 
 
@@ -32,11 +34,12 @@ def list_jobs(
     caller: SignedIn,
     state: States = None,
     search: Search = "",
+    brief: Brief = False,
     page: PageNumber = 1,
     per_page: PageSize = 50,
 ) -> schemas.Page[schemas.Job]:
     """Your jobs, newest first."""
-    return list_all_jobs(server, caller, state, caller.name, search, page, per_page)
+    return list_all_jobs(server, caller, state, caller.name, search, brief, page, per_page)
 
 
 @router.get("/admin/jobs", tags=["admin"])
@@ -46,12 +49,13 @@ def list_all_jobs(
     state: States = None,
     owner: str | None = None,
     search: Search = "",
+    brief: Brief = False,
     page: PageNumber = 1,
     per_page: PageSize = 50,
 ) -> schemas.Page[schemas.Job]:
     """Everyone's jobs, newest first."""
     with server.store.read() as db:
-        found = job_queries.listed(db, job_queries.matching(owner, state or [], search), page, per_page)
+        found = job_queries.listed(db, job_queries.matching(owner, state or [], search), brief, page, per_page)
     return schemas.Page[schemas.Job].of(found, page, per_page)
 
 
@@ -96,21 +100,29 @@ async def wait_for(
 
 @router.get("/jobs/{job_id}/log")
 def get_log(
-    server: Server, caller: SignedIn, job_id: str, after: Annotated[int, Query(ge=0, le=2**53)] = 0
+    server: Server,
+    caller: SignedIn,
+    job_id: str,
+    after: LineId = 0,
+    last: Annotated[int | None, Query(ge=1, le=1000)] = None,
 ) -> list[schemas.LogLine]:
-    """Up to 1,000 lines that follow the line whose id is `after`."""
+    """Up to 1,000 lines that follow the line whose id is `after`. With `last`, that many from the end instead."""
     with server.store.read() as db:
         job_queries.get(db, job_id, caller.job_owner)
-        return list(map(schemas.LogLine.model_validate, job_queries.log_after(db, job_id, after)))
+        return list(map(schemas.LogLine.model_validate, job_queries.log_after(db, job_id, after, last)))
 
 
 @router.get("/jobs/{job_id}/events", response_class=StreamingResponse)
 async def follow_job(
-    server: Server, caller: SignedIn, job_id: str, last_event_id: Annotated[int, Header(ge=0, le=2**53)] = 0
+    server: Server,
+    caller: SignedIn,
+    job_id: str,
+    after: LineId = 0,
+    last_event_id: Annotated[int, Header(ge=0, le=2**53)] = 0,
 ) -> StreamingResponse:
     """Server-sent events: `job` at each change and `log` for each line. The stream closes after the job's end."""
     await wait_for(server, caller, job_id, 0)
-    events = _events(server, caller, job_id, last_event_id)
+    events = _events(server, caller, job_id, max(after, last_event_id))
     return EventSourceResponse(events, headers={"X-Accel-Buffering": "no"})
 
 

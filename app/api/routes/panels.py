@@ -1,6 +1,7 @@
 """Panels and their models: who may use them, and moving them between servers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,7 +10,7 @@ from sqlalchemy import Connection
 from starlette.concurrency import run_in_threadpool
 
 from app.api import schemas
-from app.api.context import NO_BODY_LIMIT, Caller, Context, Server, SignedIn
+from app.api.context import NO_BODY_LIMIT, Caller, Context, PageNumber, PageSize, Server, SignedIn
 from app.api.forms import Form, read_fields
 from app.api.intake import GENOTYPES, Intake, documented_form, receiving, take_options
 from app.api.routes.results import zip_download
@@ -22,6 +23,7 @@ from models_store import archive, bundles, panels
 from models_store.lifecycle import has_models
 from models_store.manifests import PanelName
 
+MODELS_PER_PAGE = 500
 SHARE_TEXT = {
     "share_with": "'everyone', 'admins', or members' names with commas. Using a panel amounts to reading it, so by "
     "default a new panel is for admins only. One that exists keeps its access."
@@ -79,7 +81,7 @@ def _status(store: Store, db: Connection, name: str) -> schemas.PanelStatus:
 def _damage(store: Store, name: str) -> str | None:
     try:
         if panel := panels.find_panel(store.files.panels, name):
-            bundles.list_bundles(panel)
+            list(islice(_bundles_of(panel, None)[0], MODELS_PER_PAGE))
         elif has_models(store.files.panels / name):
             return f"Panel {name} has no {panels.PANEL_FILE}, or a name that no panel can have. Restore it from a copy."
     except InputError as error:
@@ -87,6 +89,22 @@ def _damage(store: Store, name: str) -> str | None:
     except OSError as error:
         return f"A file of panel {name} can't be read: {error.strerror}."
     return None
+
+
+def _bundles_of(panel: panels.Panel, chromosome: str | None) -> tuple[Iterable[bundles.Bundle], int]:
+    """With their number. A genome can have thousands, which are read only as far as the caller goes."""
+    if chromosome is not None or (total := len(bundles.bundle_paths(panel))) <= MODELS_PER_PAGE:
+        listed = bundles.list_bundles(panel, chromosome, with_retired=True)
+        return listed, len(listed)
+    return _along_genome(panel), total
+
+
+def _along_genome(panel: panels.Panel) -> Iterator[bundles.Bundle]:
+    seen: set[str] = set()  # one bundle can serve many short contigs
+    for name in panel.chromosomes:
+        listed = bundles.list_bundles(panel, name, with_retired=True)
+        yield from (bundle for bundle in listed if bundle.id not in seen)
+        seen.update(bundle.id for bundle in listed)
 
 
 def _model(bundle: bundles.Bundle, retired: bool) -> schemas.PanelModel:
@@ -124,11 +142,22 @@ def list_panels(server: Server, caller: SignedIn) -> list[schemas.Panel]:
 
 
 @router.get("/panels/{name}")
-def get_panel(server: Server, caller: SignedIn, name: str) -> schemas.PanelDetail:
+def get_panel(
+    server: Server,
+    caller: SignedIn,
+    name: str,
+    chromosome: Annotated[str | None, Query(description="Only this chromosome's models.")] = None,
+    page: PageNumber = 1,
+    per_page: PageSize = MODELS_PER_PAGE,
+) -> schemas.PanelDetail:
+    """With one page of its models, along the genome."""
     panel = _open(server, caller, name)
+    if chromosome is not None and chromosome not in panel.chromosomes:
+        raise NotFound("The panel has no such chromosome.")
+    found, total = _bundles_of(panel, chromosome)
     retired = bundles.retired_ids(panel)
-    models = [_model(bundle, bundle.id in retired) for bundle in bundles.list_bundles(panel, with_retired=True)]
-    return schemas.PanelDetail(**_summary(server, panel), models=models)
+    models = [_model(one, one.id in retired) for one in islice(found, (page - 1) * per_page, page * per_page)]
+    return schemas.PanelDetail(**_summary(server, panel), models=models, total_models=total)
 
 
 @router.get("/admin/panels", tags=["admin"])

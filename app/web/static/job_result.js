@@ -5,6 +5,7 @@ import { byId, el, figure } from "./dom.js";
 import { bytes, decimal, number, percent } from "./format.js";
 import { inPageWords } from "./words.js";
 
+const MOST_FILES = 60; // a genome that is split by chromosome fits
 const PURPOSES = [
   [/\.(tbi|csi)$/, "Index"],
   [/\.pvar/, "PLINK 2 sites"],
@@ -22,18 +23,21 @@ const encoded = (name) => encodeURIComponent(name).replace(/['()!*]/g, (sign) =>
 
 export function showDownloads(job) {
   const folder = `${API}/jobs/${job.id}/files`;
-  const genotypesFirst = (file) => (file.name.startsWith("imputed") ? 0 : 1);
-  const files = job.files.toSorted((a, b) => genotypesFirst(a) - genotypesFirst(b));
-  const items = files.map(({ name, size, sha256 }) => {
+  const isLong = job.files.length > MOST_FILES;
+  // Genotypes come first, unless there are so many files of them that they would push the rest off the list.
+  const rank = (file) => Number(file.name.startsWith("imputed") === isLong);
+  const files = job.files.toSorted((a, b) => rank(a) - rank(b));
+  const items = files.slice(0, MOST_FILES).map(({ name, size, sha256 }) => {
     const purpose = PURPOSES.find(([pattern]) => pattern.test(name))?.[1];
     const link = el("a", { href: `${folder}/${encoded(name)}`, download: name, title: `SHA-256 ${sha256}` }, name);
     return el("li", {}, link, el("span", { className: "soft small" }, [bytes(size), purpose].filter(Boolean).join(" · ")));
   });
+  if (isLong) items.push(el("li", { className: "soft" }, `The zip holds ${number(files.length - MOST_FILES)} more.`));
   byId("files").replaceChildren(...items);
   byId("archive").href = `${API}/jobs/${job.id}/archive`;
   byId("archive").textContent = `Download all (${bytes(files.reduce((sum, file) => sum + file.size, 0))})`;
-  const address = `${location.origin}${folder}/{${files.map((file) => encoded(file.name)).join(",")}}`;
-  byId("curl").textContent = `curl -fO -H "Authorization: Bearer $GENOFILL_TOKEN" '${address}'`;
+  const address = isLong ? byId("archive").href : `${location.origin}${folder}/{${files.map(({ name }) => encoded(name))}}`;
+  byId("curl").textContent = `curl -fO${isLong ? "J" : ""} -H "Authorization: Bearer $GENOFILL_TOKEN" '${address}'`;
 }
 
 export async function showQuality(job) {
@@ -69,9 +73,9 @@ function figures({ summary, accuracy }) {
     figure("Typed sites", number(summary.typed_sites - typedLeftOut)),
     hasNewSites && figure("Imputed sites", number(summary.imputed_sites - summary.filtered_sites + typedLeftOut)),
     summary.filtered_sites > 0 && figure("Left out for low R²", number(summary.filtered_sites)),
-    hasNewSites && figure("With R² ≥ 0.8", number(summary.sites_r2_08)),
+    summary.mean_r2 !== null && figure("With R² ≥ 0.8", number(summary.sites_r2_08)),
     !hasNewSites && figure("Call rate", percent(summary.call_rate)),
-    accuracy && figure("Concordance", percent(accuracy.concordance)),
-    accuracy && figure("Measured r²", decimal(accuracy.r2, 3)),
+    accuracy && figure(accuracy.covers === "filled_calls" ? "Filled calls right" : "Right at typed sites", percent(accuracy.concordance)),
+    accuracy && figure("Their r²", decimal(accuracy.r2, 3)),
   ];
 }

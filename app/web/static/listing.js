@@ -75,7 +75,7 @@ export function filteredTable(listing, path, cells, onTotal = () => {}) {
     if (page > 1) changed.set("page", page);
     const search = changed.size ? `?${changed}` : "";
     if (search !== location.search) history.replaceState(null, "", location.pathname + search);
-    const found = await get(`${path}?${filterQuery()}&page=${page}&per_page=${perPage}`);
+    const found = await get(`${path}${path.includes("?") ? "&" : "?"}${filterQuery()}&page=${page}&per_page=${perPage}`);
     onTotal(found.total);
     return found;
   }

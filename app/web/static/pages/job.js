@@ -1,13 +1,14 @@
 import { API, call, get, persist, sleep, submitJob, user } from "../api.js";
 import { byId, el, guarded, showProblem } from "../dom.js";
 import { bytes, duration, time } from "../format.js";
+import { addLines, catchUp, lastLine } from "../job_log.js";
 import { showDownloads, showQuality } from "../job_result.js";
 import { hasEnded, outlook, stateBadge } from "../job_state.js";
 import { choiceOf, inPageWords, labelOf } from "../words.js";
 
 const path = location.pathname; // the API's path is the page's own
 const schema = JSON.parse(byId("details").dataset.schema);
-let lastLine = 0;
+const MOST_INPUTS = 10;
 
 function draw(job) {
   const ended = hasEnded(job);
@@ -44,8 +45,10 @@ function draw(job) {
 function drawDetails(job) {
   const isChosen = ([name, value]) => value && typeof value !== "object" && value !== schema[name]?.default;
   const options = Object.entries({ ...job.options, share_with: job.share_with }).filter(isChosen);
+  const files = job.inputs.slice(0, MOST_INPUTS).map((input) => `${input.name} (${bytes(input.size)})`);
+  if (job.inputs.length > MOST_INPUTS) files.push(`and ${job.inputs.length - MOST_INPUTS} more`);
   const facts = [
-    ["Files", job.inputs.map((input) => `${input.name} (${bytes(input.size)})`).join(", ") || "none"],
+    ["Files", files.join(", ") || "none"],
     ...options.map(([name, value]) => [labelOf(name) ?? name, value === true ? "yes" : choiceOf(name, value)]),
     ["Owner", job.owner],
     ["ID", job.id],
@@ -75,22 +78,13 @@ function drawQuestion(job) {
   byId("doubt").replaceChildren(...inPageWords(job.error));
 }
 
-function addLine(line) {
-  if (line.id <= lastLine) return;
-  lastLine = line.id;
-  const log = byId("log");
-  const following = log.scrollTop + log.clientHeight >= log.scrollHeight - 5;
-  log.append(el("li", {}, el("time", { dateTime: line.at }, new Date(line.at).toLocaleTimeString()), el("span", {}, ...inPageWords(line.message))));
-  if (following) log.scrollTop = log.scrollHeight;
-}
-
 const visibilityChange = () => new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
 
 /** Resolves when the job has ended, the stream has broken, or the tab is hidden. */
 function follow() {
-  const events = new EventSource(`${API}${path}/events`);
+  const events = new EventSource(`${API}${path}/events?after=${lastLine}`);
   return new Promise((resolve) => {
-    events.addEventListener("log", (event) => addLine(JSON.parse(event.data)));
+    events.addEventListener("log", (event) => addLines([JSON.parse(event.data)]));
     events.addEventListener("job", (event) => {
       const job = JSON.parse(event.data);
       hasEnded(job) ? resolve() : draw(job);
@@ -100,19 +94,16 @@ function follow() {
   }).finally(() => events.close());
 }
 
-async function finishLog() {
-  for (let lines; (lines = await get(`${path}/log?after=${lastLine}`)).length; ) lines.forEach(addLine);
-}
-
 async function watch() {
   for (;;) {
     const job = await persist(() => get(path));
     draw(job);
     if (hasEnded(job)) {
       showDownloads(job);
-      await Promise.all([showQuality(job), finishLog()]);
+      await Promise.all([showQuality(job), catchUp()]);
       for (;;) await visibilityChange().then(() => document.hidden || persist(() => get(path))); // is it still there?
     }
+    await persist(catchUp);
     // A browser opens six connections to a server at most, so streams in hidden tabs would block every page.
     await (document.hidden ? Promise.race([sleep(10_000), visibilityChange()]) : follow());
   }

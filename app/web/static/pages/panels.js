@@ -1,28 +1,32 @@
 import { call, get, role } from "../api.js";
 import { badge, button, byId, el, tell } from "../dom.js";
-import { decimal, describePanel } from "../format.js";
+import { decimal, describePanel, number } from "../format.js";
 import { pagedTable } from "../listing.js";
 import { offerManagement } from "../panel_admin.js";
 import { drawTracks } from "../tracks.js";
 
+const MOST_CHROMOSOMES = 1000; // in the menu
+
 async function showModels(card, name) {
-  const panel = await get(`/panels/${encodeURIComponent(name)}`);
   const adminPath = `/admin/panels/${encodeURIComponent(name)}`;
   const chromosome = card.querySelector("select");
-  const chosen = () => panel.models.filter((model) => !chromosome.value || model.chromosome === chromosome.value);
+
+  function load(paging) {
+    const query = new URLSearchParams({ ...(chromosome.value && { chromosome: chromosome.value }), ...paging });
+    return get(`/panels/${encodeURIComponent(name)}?${query}`);
+  }
 
   function retireButton(model) {
     const verb = model.retired ? "Restore" : "Retire";
     return button(verb, `${verb} ${model.id}`, async () => {
       await call(model.retired ? "DELETE" : "POST", `${adminPath}/models/${encodeURIComponent(model.id)}/retire`);
-      model.retired = !model.retired;
-      draw();
+      await Promise.all([load().then(draw), showTable()]);
     });
   }
 
   const showTable = pagedTable(
     card.querySelector(".listing"),
-    (page, perPage) => ({ items: chosen().slice((page - 1) * perPage, page * perPage), total: chosen().length }),
+    (page, per_page) => load({ page, per_page }).then((panel) => ({ items: panel.models, total: panel.total_models })),
     (model) => [
       model.region,
       model.missing_rate_bin,
@@ -34,16 +38,21 @@ async function showModels(card, name) {
     ],
   );
 
-  function draw(page) {
-    drawTracks(card.querySelector(".tracks"), chosen().filter((model) => !model.retired));
-    showTable(page);
+  function draw({ models, total_models }) {
+    drawTracks(card.querySelector(".tracks"), models.filter((model) => !model.retired));
+    const part = `These are the first ${models.length} of ${number(total_models)} models. Choose a chromosome to see others.`;
+    tell(card.querySelector(".models > p"), models.length < total_models ? part : "", "busy");
   }
 
+  const panel = await load();
+  const table = card.querySelector(".models details");
+  const names = panel.chromosomes.slice(0, MOST_CHROMOSOMES);
   card.querySelector(".facts-line").append(describePanel(panel));
-  chromosome.append(new Option("All chromosomes", ""), ...panel.chromosomes.map((each) => new Option(each, each)));
-  chromosome.hidden = panel.chromosomes.length < 2;
-  chromosome.onchange = () => draw(1);
-  draw();
+  chromosome.append(new Option("All chromosomes", ""), ...names.map((each) => new Option(each, each)));
+  chromosome.hidden = names.length < 2;
+  table.ontoggle = () => table.open && showTable(1);
+  chromosome.onchange = () => Promise.all([load().then(draw), table.ontoggle()]);
+  draw(panel);
   card.querySelector(".models").hidden = false;
 }
 

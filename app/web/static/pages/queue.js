@@ -26,13 +26,13 @@ const cells = (job) => [
     ? button("Delete", `Delete job ${job.id}`, () => remove(job))
     : button("Cancel", `Cancel job ${job.id}`, () => cancel(job)),
 ];
-const showJobs = filteredTable(byId("jobs"), "/admin/jobs", cells, (total) => {
+const showJobs = filteredTable(byId("jobs"), "/admin/jobs?brief=true", cells, (total) => {
   byId("delete-all").hidden = !owner.value || !total;
 });
 
 byId("delete-all").onclick = guarded(async () => {
   const [query, name] = [filterQuery(), owner.value];
-  const { total } = await get(`/admin/jobs?${query}&per_page=1`);
+  const { total } = await get(`/admin/jobs?${query}&per_page=1&brief=true`);
   if (!confirm(`Delete ${counted(total, "job")} of ${name}, with all their files? This can't be undone.`)) return;
   const { deleted } = await call("DELETE", `/admin/jobs?${query}`);
   await showJobs();
