@@ -14,6 +14,7 @@ from app.api.context import NO_BODY_LIMIT, Caller, Context, PageNumber, PageSize
 from app.api.forms import Form, read_fields
 from app.api.intake import GENOTYPES, Intake, documented_form, receiving, take_options
 from app.api.routes.results import zip_download
+from app.api.submitting import take_share_with
 from genofill_core.errors import InputError
 from jobs_store import audit, job_queries, panel_access, panel_removal, uploads
 from jobs_store.errors import NotFound
@@ -31,16 +32,6 @@ SHARE_TEXT = {
 IMPORT_TEXTS = {"panel": "Another name for the panel."} | SHARE_TEXT
 
 router = APIRouter(tags=["panels"])
-
-
-def take_share_with(db: Connection, form: Form) -> str | None:
-    """A mistyped name is refused now, and not when the work is done."""
-    text = form.take_one("share_with")
-    try:
-        panel_access.parse_members(db, text or "")
-    except NotFound as error:
-        raise InputError(str(error)) from None
-    return text
 
 
 def _open(server: Context, caller: Caller, name: str) -> panels.Panel:
