@@ -9,9 +9,9 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
-from genofill.imputation.outputs import version_of
-from genofill.imputation.tables import EXCLUDED_FILE, to_tsv
 from genofill.imputation.workspace import SITE_CHECKS_FILE, Workspace
+from genofill.imputation.writing.formats import version_of
+from genofill.imputation.writing.tsv_files import EXCLUDED_FILE, to_tsv
 from genofill.quality import (
     FREQUENCY_CELLS,
     FileRecord,

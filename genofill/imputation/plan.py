@@ -1,15 +1,13 @@
 """What `prepare` decides, and every later step follows."""
 
-from typing import Literal
-
 from pydantic import BaseModel
 
 from genofill.quality import ModelUse
 from models_store.choice import Choice
 
 
-class Region(BaseModel):
-    """Consecutive rows of one chromosome, which become one part of the result."""
+class Chunk(BaseModel):
+    """Consecutive rows of one chromosome, which are imputed and written together."""
 
     index: int
     chromosome: int  # its place in the cohort
@@ -17,10 +15,10 @@ class Region(BaseModel):
     stop_row: int
     start: int  # the first and last positions
     end: int
-    method: Literal["panel", "self", "none"]  # with "none", the typed rows are written as they came
-    choices: list[Choice] = []  # they tile the rows if the method is "panel"
+    is_modelled: bool = True  # if not, the typed rows are written as they came
+    choices: list[Choice] = []  # they tile the rows, if a panel's models impute them
     phased: bool = True  # whether the imputed genotypes come out phased
-    needs_phasing: bool = False
+    has_first_pass: bool = False
     passed: tuple[int, int] = (0, 0)  # its share of the sites that the panel lacks
     checked: tuple[int, int] = (0, 0)  # the typed sites on which accuracy is measured, counted along the chromosome
 
@@ -31,10 +29,6 @@ class Region(BaseModel):
     @property
     def needs_keras(self) -> bool:
         return any(choice.needs_keras for choice in self.choices)
-
-    @property
-    def has_first_pass(self) -> bool:
-        return self.needs_phasing or self.method == "self"
 
 
 class WeakStretch(BaseModel):
@@ -47,9 +41,9 @@ class WeakStretch(BaseModel):
 
 
 class Plan(BaseModel):
-    regions: list[Region] = []
-    steps: dict[str, list[int]] = {}  # each step's regions
+    chunks: list[Chunk] = []
+    steps: dict[str, list[int]] = {}  # each step's chunks
     models: list[ModelUse] = []
     pure_lines: list[int] = []  # samples
     weak_stretches: list[WeakStretch] = []  # where two overlap, the later one names the reason
-    thinning_rounds: int = 1  # at most, in each region whose accuracy is tested
+    thinning_rounds: int = 1  # at most, in each chunk whose accuracy is tested

@@ -1,10 +1,10 @@
 """A job's work folder, through which its steps hand on their results.
 
 prepared/            the cohort, the plan and QC's findings
-REGION.first         the first pass: a matrix of phasings, or with no panel of dosages
-REGION.edges         what the neighbours need to keep the phase continuous
-REGION.KIND          a part of one of the result's files
-REGION.sums          the parts' indexes, and the sums behind quality.json
+CHUNK.first         the first pass: a matrix of phasings, or with no panel of dosages
+CHUNK.edges         what the neighbours need to keep the phase continuous
+CHUNK.KIND          its share of one of the result's files
+CHUNK.sums          those files' indexes, and the sums behind quality.json
 """
 
 import uuid
@@ -20,12 +20,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genofill.imputation.plan import Plan, Region
+from genofill.imputation.plan import Chunk, Plan
+from genofill.quality import Quality
 from genofill.spec import SELF_PANEL, ImputeJob
-from genofill_core.data.calls import Calls
 from genofill_core.data.cohort import Cohort, CohortChromosome
 from genofill_core.data.reference import Reference
-from genofill_core.writers.columns import read_columns
+from genofill_core.genome.regions import Region, parse_region
 from models_store.panels import Panel, open_panel
 
 Samples = slice | NDArray[np.intp]
@@ -38,11 +38,24 @@ PLAN_FILE, CHECKED_FILE, SITE_CHECKS_FILE = "plan.json", "checked.json", "site-c
 @dataclass(eq=False)
 class Workspace:
     job: ImputeJob
-    turned: dict[int, NDArray[np.bool_]] = field(default_factory=dict)  # by region: see first_pass.py
+    exchanged: dict[int, NDArray[np.bool_]] = field(default_factory=dict)  # by chunk: see first_pass.py
+    checked: Quality | None = None  # QC's findings, while the job is planned
 
     @property
     def prepared(self) -> Path:
         return self.job.work_dir / "prepared"
+
+    def save(self) -> None:
+        assert self.checked is not None
+        (self.prepared / CHECKED_FILE).write_bytes(self.checked.model_dump_json().encode())
+        (self.prepared / PLAN_FILE).write_bytes(self.plan.model_dump_json().encode())
+
+    def read_checked(self) -> Quality:
+        return Quality.model_validate_json((self.prepared / CHECKED_FILE).read_bytes())
+
+    @property
+    def region(self) -> Region | None:
+        return parse_region(self.job.options.region) if self.job.options.region else None
 
     @cached_property
     def plan(self) -> Plan:
@@ -96,17 +109,17 @@ class Workspace:
         by_name = np.array(sorted(range(len(names)), key=names.__getitem__))
         return [np.sort(group) for group in np.array_split(by_name, -(-len(names) // most))]
 
-    def path(self, region: Region, kind: str) -> Path:
-        return self.job.work_dir / f"{region.index}.{kind}"
+    def path(self, chunk: Chunk, kind: str) -> Path:
+        return self.job.work_dir / f"{chunk.index}.{kind}"
 
     @contextmanager
-    def publishing(self, region: Region, kind: str) -> Iterator[BinaryIO]:
+    def publishing(self, chunk: Chunk, kind: str) -> Iterator[BinaryIO]:
         """Write under a name of our own and then rename, because two workers may run one step at once."""
         draft = self.job.work_dir / f".draft-{uuid.uuid4().hex}"
         try:
             with draft.open("wb") as file:
                 yield file
-            draft.replace(self.path(region, kind))
+            draft.replace(self.path(chunk, kind))
         finally:
             draft.unlink(missing_ok=True)
 
@@ -126,8 +139,3 @@ def open_workspace(job: ImputeJob, afresh: bool = False) -> Workspace:
 def typed_within(chromosome: CohortChromosome, rows: range) -> range:
     """Return which of the chromosome's typed sites lie in these panel rows."""
     return range(*np.searchsorted(chromosome.rows, [rows.start, rows.stop]).tolist())
-
-
-def read_calls(chromosome: CohortChromosome, typed: range, samples: Samples) -> Calls:
-    first = chromosome.first_stored_row
-    return read_columns(chromosome.stored, first + typed.start, first + typed.stop, samples)

@@ -59,10 +59,10 @@ def expand(heads: Heads, cells: Cells, tables: Tables) -> Iterator[tuple[memoryv
     longest_row = segments * (int(np.diff(heads.bounds).max(initial=0)) + cells.shape[1] * tables.longest)
     out = np.empty(_CACHED_BYTES + longest_row + _WIDE, np.uint8)
     starts = np.empty(rows + 1, np.int64)
-    cells, table = np.ascontiguousarray(cells), heads.table.copy()
+    cells, heads = np.ascontiguousarray(cells), heads._replace(table=heads.table.copy())
     row = 0
     while row < rows:
-        stop = _expand(heads.data, heads.bounds, table, heads.tail, cells, *tables[:2], row, out, starts)
+        stop = _expand(heads, cells, tables, row, out, starts)
         yield out.data[: starts[stop]], starts[row:stop].copy()
         row = stop
 
@@ -84,17 +84,9 @@ def _copy_wide(typing_context: Any, target: Any, to: Any, source: Any, start: An
 
 @kernel
 def _expand(
-    heads: NDArray[np.uint8],
-    bounds: NDArray[np.int64],
-    table_of: NDArray[np.uint8],
-    tail: int,
-    cells: Cells,
-    entries: NDArray[np.uint8],
-    lengths: NDArray[np.uint8],
-    row: int,
-    out: NDArray[np.uint8],
-    starts: NDArray[np.int64],
+    given: Heads, cells: Cells, tables: Tables, row: int, out: NDArray[np.uint8], starts: NDArray[np.int64]
 ) -> int:
+    (heads, bounds, table_of, tail), (entries, lengths, _) = given, tables
     segments, width = table_of.shape[1], entries.shape[2]
     at = 0
     while row < len(cells) and at < _CACHED_BYTES // 2:

@@ -1,6 +1,6 @@
 import pytest
 
-from genofill.imputation import planning
+from genofill.imputation.filling import from_cohort, from_panel
 from genofill.spec import InputFile
 from genofill.training import train
 from genofill.training.spec import TrainJob, TrainOptions
@@ -26,7 +26,7 @@ def plain(lab):
 
 
 @pytest.fixture
-def small_regions(monkeypatch):
-    """Chromosome 1 becomes six regions of 200 rows."""
-    monkeypatch.setattr(planning, "REGION_ROWS", 100)
-    monkeypatch.setattr(planning, "SELF_REGION_ROWS", 200)
+def small_chunks(monkeypatch):
+    """Chromosome 1 becomes six chunks of 200 rows."""
+    monkeypatch.setattr(from_panel, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(from_cohort, "CHUNK_ROWS", 200)

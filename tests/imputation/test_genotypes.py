@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genofill.imputation import parts, predictor, steps, workspace
+from genofill.imputation import steps, workspace
+from genofill.imputation.filling import imputer
+from genofill.imputation.writing import chunk_files
 from genofill_core.data.calls import ALT, MISSING, NO_CALL, REF, encode
 from tests.imputation.jobs import ARRAY, MALES, N_TARGETS, TRUTH, X_ARRAY, X_TRUTH, Result
 from tests.simulate import simulate
@@ -48,7 +50,7 @@ def test_the_alts_of_a_site_share_its_haplotypes(plain):
         assert plain.alleles[row : row + 2].sum(axis=0).max() == 1
 
 
-def test_error_does_not_rise_at_borders(lab, plain, small_regions):
+def test_error_does_not_rise_at_borders(lab, plain, small_chunks):
     cut = lab.run(ARRAY)
     assert len(list((cut.folder.parent / "work").glob("*.sums"))) == 6 and len(cut.records) == 1200
     near_border = ((np.arange(1200) + 10) % 200 < 20) & ~TYPED
@@ -56,8 +58,8 @@ def test_error_does_not_rise_at_borders(lab, plain, small_regions):
 
 
 @pytest.mark.parametrize("panel", ["sim", "self"])
-def test_phase_is_continuous_across_borders(lab, small_regions, monkeypatch, panel):
-    monkeypatch.setattr(predictor, "FLANK_SITES", 128)
+def test_phase_is_continuous_across_borders(lab, small_chunks, monkeypatch, panel):
+    monkeypatch.setattr(imputer, "FLANK_SITES", 128)
     upload = TRUTH.unphased()
     result = lab.run(upload, panel=panel)
     assert np.array_equal(result.dosages, upload.alt_counts)
@@ -67,13 +69,13 @@ def test_phase_is_continuous_across_borders(lab, small_regions, monkeypatch, pan
     assert np.mean(after_borders) < np.nanmean(switches) + 0.05 < 0.15  # unjoined regions would give a half
 
 
-def test_a_sample_that_came_phased_keeps_its_phase_among_unphased_ones(lab, small_regions):
+def test_a_sample_that_came_phased_keeps_its_phase_among_unphased_ones(lab, small_chunks):
     upload = replace(ARRAY, calls=np.where(MALE, ARRAY.calls, ARRAY.unphased().calls))
     assert np.array_equal(lab.run(upload).alleles[TYPED][:, MALE], ARRAY.alleles.reshape(300, -1, 2)[:, MALE])
 
 
 @pytest.mark.parametrize(("panel", "phased"), [("sim", True), ("sim", False), ("self", False)])
-def test_results_depend_on_no_threads_batches_or_order_of_steps(lab, small_regions, monkeypatch, panel, phased):
+def test_results_depend_on_no_threads_batches_or_order_of_steps(lab, small_chunks, monkeypatch, panel, phased):
     upload = TRUTH.take(slice(0, 400)) if panel == "self" else ARRAY
     upload = (upload if phased else upload.unphased()).with_gaps(0.05)
     monkeypatch.setenv("GENOFILL_THREADS", "1")
@@ -116,8 +118,8 @@ def test_a_half_call_keeps_its_known_allele(lab):
     assert result.quality.summary.filled_genotypes == 20 * N_TARGETS
 
 
-def test_sites_outside_the_panel_pass_through_in_order(lab, small_regions, monkeypatch):
-    monkeypatch.setattr(parts, "SLAB_ROWS", 64)
+def test_sites_outside_the_panel_pass_through_in_order(lab, small_chunks, monkeypatch):
+    monkeypatch.setattr(chunk_files, "SLAB_ROWS", 64)
     extra = simulate(200, 90, seed=5, spacing=45_000, start=2_001).split(N_TARGETS)[1].with_gaps(0.1)
     extra = extra.take(~extra.variants["position"].is_in(TRUTH.variants["position"].to_list()).to_numpy())
     other = replace(extra.unphased(), chromosome="7")

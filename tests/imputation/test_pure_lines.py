@@ -42,7 +42,7 @@ def test_gt_and_gp_allow_only_homozygotes_and_ds_follows_gp(lab, panel):
 
 
 @pytest.mark.parametrize("panel", ["sim", "self"])
-def test_a_heterozygous_stretch_of_a_line_is_filled_as_such(lab, small_regions, panel):
+def test_a_heterozygous_stretch_of_a_line_is_filled_as_such(lab, small_chunks, panel):
     whole = TRUTH.take(slice(0, 800))
     truth, stretch = inbred(whole), np.s_[350:430, :8]
     truth.calls[stretch] = whole.calls[stretch]

@@ -5,7 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genofill.imputation import hiding, planning, steps
+from genofill.imputation import steps
+from genofill.imputation.accuracy import hiding, placing
 from genofill.imputation.workspace import Workspace
 from genofill.quality import Quality
 from genofill_core.data.calls import encode
@@ -23,7 +24,7 @@ def test_quality_json_lists_every_file_with_its_checksum(plain):
     assert str(plain.folder.parent) not in (plain.folder / "quality.json").read_text()
 
 
-def test_the_summary_agrees_with_the_site_table(lab, small_regions):
+def test_the_summary_agrees_with_the_site_table(lab, small_chunks):
     result = lab.run(ARRAY)
     quality, sites = result.quality, result.table("sites.tsv.gz")
     imputed = sites.filter(status="imputed")
@@ -46,7 +47,7 @@ def test_the_summary_agrees_with_the_site_table(lab, small_regions):
 
 
 def test_measured_accuracy_tracks_the_truth(lab, monkeypatch):
-    monkeypatch.setattr(planning, "CHECKED_SHARE", 1)
+    monkeypatch.setattr(placing, "CHECKED_SHARE", 1)
     result = lab.run(ARRAY)
     untyped = np.arange(1200) % 4 > 0
     right = (result.alleles.sum(axis=2) == TRUTH.alt_counts)[untyped].mean()
@@ -63,10 +64,10 @@ def test_noise_cannot_be_predicted_so_nothing_hidden_leaks(lab, panel, phased):
     assert result.quality.verdict.level == "poor"
 
 
-def test_the_check_is_a_small_share_and_has_no_effect_on_the_genotypes(lab, plain, monkeypatch, small_regions):
+def test_the_check_is_a_small_share_and_has_no_effect_on_the_genotypes(lab, plain, monkeypatch, small_chunks):
     job = lab.job(TRUTH)
     steps.prepare(job)
-    assert 100 <= sum(stop - start for start, stop in (one.checked for one in Workspace(job).plan.regions)) <= 120
+    assert 100 <= sum(stop - start for start, stop in (one.checked for one in Workspace(job).plan.chunks)) <= 120
     before = lab.run(ARRAY)
     monkeypatch.setattr(hiding, "HIDDEN_SHARE", 0.5)
     after = lab.run(ARRAY)
@@ -74,7 +75,7 @@ def test_the_check_is_a_small_share_and_has_no_effect_on_the_genotypes(lab, plai
     assert after.checksums()["imputed.vcf.gz"] == before.checksums()["imputed.vcf.gz"]
 
 
-def test_a_poor_sample_and_a_bare_region_are_named_and_kept(lab, small_regions):
+def test_a_poor_sample_and_a_bare_region_are_named_and_kept(lab, small_chunks):
     calls = TRUTH.calls.copy()
     calls[:, 7] = noise((1200,))
     result = lab.run(replace(TRUTH, calls=calls).take(np.arange(1200) // 200 != 2))

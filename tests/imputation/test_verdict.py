@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genofill.imputation import hiding, strata
+from genofill.imputation.accuracy import hiding, strata
 from genofill_core.data.calls import NO_CALL
 from genofill_core.phasing.donor_tiers import donor_tiers
 from tests.imputation.jobs import ARRAY, TRUTH
@@ -72,7 +72,7 @@ def test_with_no_panel_each_site_is_copied_from_the_samples_that_have_it():
         assert np.array_equal(tier.guessed, ~shown[:, tier.donors].any(axis=1))
 
 
-def test_each_weak_stretch_has_its_own_borders_and_figures(lab, small_regions):
+def test_each_weak_stretch_has_its_own_borders_and_figures(lab, small_chunks):
     result = lab.run(GAPPED)
     weak, sites = [region for region in result.quality.regions if region.flags], result.table("sites.tsv.gz")
     assert [[one.start, one.end] for one in weak] == [sites["position"][[gap[0], gap[-1]]].to_list() for gap in GAPS]

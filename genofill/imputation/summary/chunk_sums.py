@@ -1,4 +1,4 @@
-"""The few sums of a region from which quality.json is made, so that `finish` never reads a site again."""
+"""The few sums of a chunk from which quality.json is made, so that `finish` never reads a site again."""
 
 import math
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill.imputation.hidden_check import CORRECT, HIDDEN, N_SCORES, Measured, Scores
-from genofill.imputation.lines import Lines
-from genofill.imputation.predictor import Predictor
-from genofill.imputation.strata import N_CERTAINTIES, N_MAF_BINS, STRATA, maf_bins, site_strata
+from genofill.imputation.accuracy.measuring import CORRECT, HIDDEN, N_SCORES, Measured, Scores
+from genofill.imputation.accuracy.strata import N_CERTAINTIES, N_MAF_BINS, STRATA, maf_bins, site_strata
+from genofill.imputation.filling.view import ChunkView
+from genofill.imputation.writing.site_records import SiteRecords
 from genofill.quality import R2_HISTOGRAM_BARS
 
 BLOCK_ROWS = 64
@@ -51,7 +51,7 @@ class BlockSums(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Tally:
+class ChunkSums:
     passed: int
     written: int
     unfilled: int
@@ -67,8 +67,8 @@ class Tally:
     agreement: NDArray[np.int64]
 
 
-def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) -> Tally:
-    frame, region = lines.frame, predictor.region
+def sum_up(view: ChunkView, lines: SiteRecords, measured: Measured | None) -> ChunkSums:
+    frame, chunk = lines.frame, view.chunk
     modelled = frame if frame["IMPUTED"].all() else frame.filter("IMPUTED")
     typed, written, position, frequency = (
         modelled[name].to_numpy() for name in ("TYPED", "written", "position", "panel_af")
@@ -78,8 +78,8 @@ def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) 
     both, common = (r2 >= 0) & (held_out >= 0), (judged >= 0) & (maf_bin == N_MAF_BINS - 1)
     hidden, filled = np.zeros((2, len(modelled))), np.zeros(math.prod(STRATA))
     if measured and lines.imputed:
-        hidden[:, measured.rows - region.start_row] = measured.by_row[:, [HIDDEN, CORRECT]].T
-        strata = site_strata(frequency[typed], predictor.work.call_rates(region.chromosome)[predictor.typed])
+        hidden[:, measured.rows - chunk.start_row] = measured.by_row[:, [HIDDEN, CORRECT]].T
+        strata = site_strata(frequency[typed], view.work.call_rates(chunk.chromosome)[view.typed])
         np.add.at(filled, strata[:, None] + np.arange(N_CERTAINTIES), lines.imputed.filled * written[typed, None])
 
     in_bins = BinSums(
@@ -89,10 +89,10 @@ def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) 
     in_blocks = BlockSums(
         typed, ~typed, typed & ~written, ~typed & ~written, r2 >= 0, r2, common, judged * common, *hidden
     )
-    starts = _block_starts(predictor, position)
+    starts = _block_starts(view, position)
     bars = np.minimum((r2[r2 >= 0] * R2_HISTOGRAM_BARS).astype(int), R2_HISTOGRAM_BARS - 1)
     nothing = np.zeros((math.prod(STRATA), N_SCORES))
-    return Tally(
+    return ChunkSums(
         passed=len(frame) - len(modelled),
         written=int(frame["written"].sum()),
         unfilled=lines.unfilled,
@@ -100,7 +100,7 @@ def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) 
         bins=np.stack([np.bincount(maf_bin, np.fmax(values, 0), N_MAF_BINS) for values in in_bins], axis=1),
         blocks=np.array([np.add.reduceat(np.fmax(values, 0.0), starts) for values in in_blocks], np.float32).T,
         block_places=np.array(
-            [region.start_row + starts, position[starts], position[np.roll(starts, -1) - 1]], np.int32
+            [chunk.start_row + starts, position[starts], position[np.roll(starts, -1) - 1]], np.int32
         ).T,
         histogram=np.bincount(bars, minlength=R2_HISTOGRAM_BARS),
         filled=filled,
@@ -111,11 +111,11 @@ def tally_region(predictor: Predictor, lines: Lines, measured: Measured | None) 
     )
 
 
-def _block_starts(predictor: Predictor, position: NDArray[np.int32]) -> NDArray[np.intp]:
+def _block_starts(view: ChunkView, position: NDArray[np.int32]) -> NDArray[np.intp]:
     """No block crosses the border of a stretch that the plan found weak."""
-    region = predictor.region
-    weak = [one for one in predictor.work.plan.weak_stretches if one.chromosome == region.chromosome]
-    borders = np.array([row for one in weak for row in (one.start_row, one.stop_row)], np.intp) - region.start_row
+    chunk = view.chunk
+    weak = [one for one in view.work.plan.weak_stretches if one.chromosome == chunk.chromosome]
+    borders = np.array([row for one in weak for row in (one.start_row, one.stop_row)], np.intp) - chunk.start_row
     return np.union1d(
         np.searchsorted(position, position[::BLOCK_ROWS]), borders[(borders > 0) & (borders < len(position))]
     )

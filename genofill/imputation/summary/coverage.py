@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from genofill.imputation.parts import Done
+from genofill.imputation.writing.chunk_files import Done
 from genofill.quality import Finding
 
 _MOST_NAMED = 5
 
 
 def coverage_findings(done: Sequence[Done]) -> list[Finding]:
-    uncovered = [one for one in done if one.region.method == "none" and one.region.rows and one.tally.passed]
-    unphased = [one for one in done if not one.region.phased]
-    ill_fitting = [one for one in done if not all(choice.bin_fits for choice in one.region.choices)]
+    uncovered = [one for one in done if not one.chunk.is_modelled and one.chunk.rows and one.sums.passed]
+    unphased = [one for one in done if not one.chunk.phased]
+    ill_fitting = [one for one in done if not all(choice.bin_fits for choice in one.chunk.choices)]
     findings = []
     if uncovered:
         message = (
@@ -26,7 +26,7 @@ def coverage_findings(done: Sequence[Done]) -> list[Finding]:
     if unphased:
         message = f"Imputed genotypes are unphased in {_places(unphased)}, because the model there ignores phase."
         findings.append(Finding(level="info", code="unphased_output", message=message))
-    if blanked := sum(int(one.tally.blanked) for one in done):
+    if blanked := sum(int(one.sums.blanked) for one in done):
         message = (
             f"Half calls such as ./1 at sites that were not imputed ({blanked:,}) are written as missing, "
             "because plink2 refuses a file that has one."
@@ -36,5 +36,5 @@ def coverage_findings(done: Sequence[Done]) -> list[Finding]:
 
 
 def _places(done: Sequence[Done]) -> str:
-    named = ", ".join(f"{one.chromosome}:{one.region.start}-{one.region.end}" for one in done[:_MOST_NAMED])
+    named = ", ".join(f"{one.chromosome}:{one.chunk.start}-{one.chunk.end}" for one in done[:_MOST_NAMED])
     return named + (f" and {len(done) - _MOST_NAMED} more regions" if len(done) > _MOST_NAMED else "")

@@ -1,18 +1,18 @@
-"""Add what the regions measured to what QC found."""
+"""Add what the chunks measured to what QC found."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill.imputation.coverage import coverage_findings
-from genofill.imputation.hidden_check import CORRECT, HIDDEN, MAJOR, N_SCORES, WEIGHT, Scores
-from genofill.imputation.outputs import version_of
-from genofill.imputation.parts import Done
-from genofill.imputation.strata import N_MAF_BINS, STRATA, weights
-from genofill.imputation.stretches import genome_points, stretches, tracks_of
-from genofill.imputation.tally import BinSums, BlockSums
+from genofill.imputation.accuracy.measuring import CORRECT, HIDDEN, MAJOR, N_SCORES, WEIGHT, Scores
+from genofill.imputation.accuracy.strata import N_MAF_BINS, STRATA, weights
+from genofill.imputation.summary.chunk_sums import BinSums, BlockSums
+from genofill.imputation.summary.coverage import coverage_findings
+from genofill.imputation.summary.stretches import blocks_of, genome_points, stretches
 from genofill.imputation.workspace import Workspace
+from genofill.imputation.writing.chunk_files import Done, read_done
+from genofill.imputation.writing.formats import version_of
 from genofill.quality import FEW_SAMPLES, Accuracy, MafBin, MeasuredAccuracy, Quality, figure_of, mean_of
 from genofill_core.evaluation.moments import Moments, ratio
 from genofill_core.models.bins import MAF_EDGES
@@ -28,9 +28,10 @@ _LIKE_THE_FILLED = (
 )
 
 
-def summarise(quality: Quality, work: Workspace, done: Sequence[Done]) -> None:
-    modelled = [one for one in done if one.region.method != "none"]
-    tracks, bins = tracks_of(modelled), np.sum([one.tally.bins for one in modelled], axis=0)
+def summarise(quality: Quality, work: Workspace) -> None:
+    done = [read_done(work, chunk) for chunk in work.plan.chunks]
+    modelled = [one for one in done if one.chunk.is_modelled]
+    tracks, bins = blocks_of(modelled), np.sum([one.sums.bins for one in modelled], axis=0)
     blocks = BlockSums(*np.sum([track.sums.sum(axis=0, dtype=np.float64) for track in tracks], axis=0))
     sites, summary = BinSums(*bins.sum(axis=0)), quality.summary
     quality.outcome = "imputed"
@@ -39,15 +40,15 @@ def summarise(quality: Quality, work: Workspace, done: Sequence[Done]) -> None:
     summary.mean_r2 = mean_of(sites.r2, sites.with_r2)
     if summary.samples < FEW_SAMPLES and summary.imputed_sites:
         summary.local_r2 = mean_of(blocks.common_r2, blocks.common)
-    summary.passed_through_sites = sum(int(one.tally.passed) for one in done)
+    summary.passed_through_sites = sum(int(one.sums.passed) for one in done)
     summary.filtered_sites = int(blocks.filtered_typed + blocks.filtered_imputed)
     summary.filtered_typed_sites = int(blocks.filtered_typed)
-    summary.written_sites = sum(int(one.tally.written) for one in done)
-    summary.filled_genotypes = sum(int(one.tally.filled.sum()) for one in done)
-    summary.unfilled_genotypes = sum(int(one.tally.unfilled) for one in done)
+    summary.written_sites = sum(int(one.sums.written) for one in done)
+    summary.filled_genotypes = sum(int(one.sums.filled.sum()) for one in done)
+    summary.unfilled_genotypes = sum(int(one.sums.unfilled) for one in done)
     summary.pure_lines = len(work.plan.pure_lines)
     summary.phased_by_us = any(
-        one.region.has_first_pass and work.cohort.chromosomes[one.region.chromosome].has_unphased for one in done
+        one.chunk.has_first_pass and work.cohort.chromosomes[one.chunk.chromosome].has_unphased for one in done
     )
     measured = _add_accuracy(quality, modelled)
     quality.maf_bins = [
@@ -56,20 +57,20 @@ def summarise(quality: Quality, work: Workspace, done: Sequence[Done]) -> None:
     quality.regions = list(stretches(tracks))
     quality.findings += coverage_findings(done)
     quality.plots.genome = list(genome_points(tracks))
-    quality.plots.r2_histogram = np.sum([one.tally.histogram for one in modelled], axis=0).tolist()
+    quality.plots.r2_histogram = np.sum([one.sums.histogram for one in modelled], axis=0).tolist()
     _add_models(quality, work, modelled)
     _add_samples(quality, modelled)
 
 
 def _add_accuracy(quality: Quality, modelled: Sequence[Done]) -> Scores:
     """Return the scores behind `quality.accuracy` by MAF bin."""
-    scores = np.sum([one.tally.at_random for one in modelled], axis=0)
+    scores = np.sum([one.sums.at_random for one in modelled], axis=0)
     if scores.any():
         quality.typed_accuracy = _accuracy(scores.sum(axis=0))
         quality.accuracy = MeasuredAccuracy(**quality.typed_accuracy.model_dump())
         if quality.summary.filled_genotypes >= (_FEWEST_FILLED if quality.summary.imputed_sites else 1):
-            scores = np.sum([one.tally.like_gaps for one in modelled], axis=0)
-            filled = np.sum([one.tally.filled for one in modelled], axis=0)
+            scores = np.sum([one.sums.like_gaps for one in modelled], axis=0)
+            filled = np.sum([one.sums.filled for one in modelled], axis=0)
             tables = (table.reshape(STRATA) for table in (scores[:, WEIGHT], scores[:, HIDDEN], filled))
             scores[:, :HIDDEN] *= weights(*tables).reshape(-1, 1)
             figures = _accuracy(scores.sum(axis=0)).model_dump()
@@ -105,19 +106,19 @@ def _maf_bin(number: int, sites: BinSums, scores: Scores, every_bin: BinSums) ->
 
 def _add_models(quality: Quality, work: Workspace, modelled: Sequence[Done]) -> None:
     quality.models = work.plan.models
-    for choice in (choice for one in modelled for choice in one.region.choices if choice.model_id != FREQUENCIES):
+    for choice in (choice for one in modelled for choice in one.chunk.choices if choice.model_id != FREQUENCIES):
         assert work.panel is not None
         bundle = get_bundle(work.panel, choice.chromosome, choice.model_id)
         quality.provenance.model_sha256[choice.model_id] = sha256_of(bundle.path / MANIFEST_FILE)
-    if any(one.region.needs_keras for one in modelled):
+    if any(one.chunk.needs_keras for one in modelled):
         quality.provenance.versions["keras"] = version_of("keras")
 
 
 def _add_samples(quality: Quality, modelled: Sequence[Done]) -> None:
     scores, agreement = np.zeros((len(quality.samples), N_SCORES)), np.zeros((len(quality.samples), 2))
     for one in modelled:
-        scores += one.tally.by_sample
-        agreement += one.tally.agreement
+        scores += one.sums.by_sample
+        agreement += one.sums.agreement
     hidden, (compared, agreed) = scores[:, HIDDEN], agreement.T
     is_outlier = _outliers(compared, agreed) if compared.sum() > hidden.sum() else _outliers(hidden, scores[:, CORRECT])
     figures = np.stack(

@@ -1,4 +1,4 @@
-"""Turn what a model predicts into finished cells: observed alleles win, a site's ALTs fit together, GT is called."""
+"""From what a model predicts to finished cells: observed alleles win, a site's ALTs fit together, GT is called."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -31,15 +31,26 @@ class Rows:
     phased: bool  # False: a diploid sample's dosages are the chances of at least one ALT and of two
 
 
-class Settled(NamedTuple):
+class _Observed(NamedTuple):
+    typed: NDArray[np.int64]  # as in Rows
+    calls: Calls
+    phased: bool
+
+
+class _Absent(NamedTuple):
+    stretch: NDArray[np.int64]  # each row's, or -1 where every sample is diploid
+    dosages: NDArray[np.uint8]  # (stretches, haplotypes): NO_HAPLOTYPE or 0
+
+
+class Called(NamedTuple):
     cells: Cells
     sums: Sums
     agreement: NDArray[np.int64]  # (samples, 2): complete calls, and those that the model's dosage rounded to
 
 
-def settle(
+def call_genotypes(
     dosages: Dosages, rows: Rows, calls: Calls, ploidy: Ploidy, homozygous: NDArray[np.bool_] | None = None
-) -> Settled:
+) -> Called:
     """Work in place. Where the rows are phased, the calls must be in the same phase.
 
     `homozygous` is (rows, samples), and says where a genotype that is not observed can't be heterozygous.
@@ -52,46 +63,44 @@ def settle(
     dosages, calls = np.require(dosages, np.uint8, ["C", "W"]), np.require(calls, np.uint8, ["C", "W"])
     cells, sums = dosages.view(np.uint16), np.zeros((len(dosages), N_SUMS), np.int64)
     lacking = (np.arange(2) >= ploidy.copies[:, :, None]).reshape(len(ploidy.copies), -1)
-    absent = np.where(lacking, NO_HAPLOTYPE, 0).astype(np.uint8)
     stretch = np.where(lacking.any(axis=1), np.arange(len(lacking)), -1)[ploidy.stretch_of(rows.position)]
+    absent = _Absent(stretch, np.where(lacking, NO_HAPLOTYPE, 0).astype(np.uint8))
+    observed = _Observed(rows.typed, calls, rows.phased)
     site_starts = np.flatnonzero(np.diff(rows.site, prepend=-1, append=-1))
     step = max(1, _CELLS_AT_ONCE // n_samples)
 
-    def settle_sites(first: int) -> NDArray[np.int64]:
+    def call_sites(first: int) -> NDArray[np.int64]:
         starts, agreement = site_starts[first : first + step + 1], np.zeros((n_samples, 2), np.int64)
-        _restore(dosages, starts[0], starts[-1], rows.typed, calls, stretch, absent, rows.phased, sums, agreement)
+        _restore(dosages, starts, observed, absent, sums, agreement)
         if homozygous is not None:
-            _equalise(dosages, starts[0], starts[-1], rows.typed, calls, homozygous)
-        _share_out(dosages, starts, rows.typed, calls, rows.phased)
+            _equalise(dosages, starts, observed, homozygous)
+        _share_out(dosages, starts, observed)
         _call(cells, starts, rows.phased, sums)
         if homozygous is not None:
             _call_homozygotes(dosages, starts, homozygous, sums)
         return agreement
 
-    shares = thread_map(settle_sites, range(0, len(site_starts) - 1, step))
-    return Settled(cells, sums, sum(shares, np.zeros((n_samples, 2), np.int64)))
+    shares = thread_map(call_sites, range(0, len(site_starts) - 1, step))
+    return Called(cells, sums, sum(shares, np.zeros((n_samples, 2), np.int64)))
 
 
 @kernel
 def _restore(
     dosages: Dosages,
-    start: int,
-    stop: int,
-    typed: NDArray[np.int64],
-    calls: Calls,
-    stretch: NDArray[np.int64],
-    absent: NDArray[np.uint8],
-    phased: bool,
+    site_starts: NDArray[np.int64],
+    given: _Observed,
+    absent: _Absent,
     sums: Sums,
     agreement: NDArray[np.int64],
 ) -> None:
-    for row in range(start, stop):
+    typed, calls, phased = given
+    for row in range(site_starts[0], site_starts[-1]):
         line = dosages[row]
         if typed[row] >= 0:
-            given = calls[typed[row]]
+            own = calls[typed[row]]
             filled = observed = alts = predicted = products = squares = 0
-            for sample in range(len(given)):
-                one, two = given[sample] & 3, given[sample] >> 2 & 3
+            for sample in range(len(own)):
+                one, two = own[sample] & 3, own[sample] >> 2 & 3
                 p, q = int(line[2 * sample]), int(line[2 * sample + 1])
                 known_p, known_q = p * (one < MISSING), q * (two < MISSING)
                 filled += (one == MISSING) | (two == MISSING)
@@ -105,7 +114,7 @@ def _restore(
                 agreement[sample, 0] += is_complete
                 agreement[sample, 1] += is_complete & (abs(error) < CERTAIN // 2)
                 if phased or two == ABSENT or max(one, two) < MISSING:
-                    certain = ALT_IN_PHASE if not phased and one + two == 1 and given[sample] < UNPHASED else CERTAIN
+                    certain = ALT_IN_PHASE if not phased and one + two == 1 and own[sample] < UNPHASED else CERTAIN
                     p = certain * one if one < MISSING else p
                     q = certain * two if two < MISSING else q
                 elif min(one, two) == ALT:
@@ -115,18 +124,19 @@ def _restore(
                 line[2 * sample], line[2 * sample + 1] = p, q
             sums[row, FILLED], sums[row, OBSERVED], sums[row, OBSERVED_ALT] = filled, observed, alts
             sums[row, PREDICTED], sums[row, PRODUCTS], sums[row, PREDICTED_SQUARES] = predicted, products, squares
-        if stretch[row] >= 0:
-            lacking = absent[stretch[row]]
+        if absent.stretch[row] >= 0:
+            lacking = absent.dosages[absent.stretch[row]]
             for haplotype in range(len(line)):
                 line[haplotype] = lacking[haplotype] if lacking[haplotype] else line[haplotype]
 
 
 @kernel
 def _equalise(
-    dosages: Dosages, start: int, stop: int, typed: NDArray[np.int64], calls: Calls, homozygous: NDArray[np.bool_]
+    dosages: Dosages, site_starts: NDArray[np.int64], given: _Observed, homozygous: NDArray[np.bool_]
 ) -> None:
     """Give both haplotypes their mean dosage, or the one allele of a half call."""
-    for row in range(start, stop):
+    typed, calls, _ = given
+    for row in range(site_starts[0], site_starts[-1]):
         for sample in range(homozygous.shape[1]):
             call = calls[typed[row], sample] if typed[row] >= 0 else NO_CALL
             one, two = call & 3, call >> 2 & 3
@@ -159,10 +169,9 @@ def _call_homozygotes(
 
 
 @kernel
-def _share_out(
-    dosages: Dosages, site_starts: NDArray[np.int64], typed: NDArray[np.int64], calls: Calls, phased: bool
-) -> None:
+def _share_out(dosages: Dosages, site_starts: NDArray[np.int64], given: _Observed) -> None:
     """At multi-allelic sites, shrink the imputed dosages to fit beside the observed ones, and call the alleles."""
+    typed, calls, phased = given
     for site in range(len(site_starts) - 1):
         start, stop = site_starts[site], site_starts[site + 1]
         if stop - start < 2:

@@ -18,7 +18,7 @@ _IS_HALF = (KNOWN_COUNT > 0) & ~IS_COMPLETE
 
 
 @dataclass(frozen=True, eq=False)
-class Observed:
+class Passed:
     variants: pl.DataFrame  # VARIANT_SCHEMA, and "stored_row"
     stored: CallFile
     ploidy: Ploidy
@@ -43,6 +43,6 @@ class Observed:
         """plink2 refuses a whole file for one half call, so it becomes haploid if its sample is, and else missing."""
         calls = self.stored.take(stored_rows)
         row, sample = np.nonzero(_IS_HALF.take(calls))
-        settled = WITH_PLOIDY[self.ploidy.copies[self.ploidy.stretch_of(positions[row]), sample], calls[row, sample]]
-        calls[row, sample] = np.where(IS_COMPLETE[settled], settled, hide(settled))
-        return calls, int(np.count_nonzero(~IS_COMPLETE[settled]))
+        fitted = WITH_PLOIDY[self.ploidy.copies[self.ploidy.stretch_of(positions[row]), sample], calls[row, sample]]
+        calls[row, sample] = np.where(IS_COMPLETE[fitted], fitted, hide(fitted))
+        return calls, int(np.count_nonzero(~IS_COMPLETE[fitted]))

@@ -5,7 +5,7 @@ import pytest
 
 from genofill_core.data.calls import ABSENT, ALT, MISSING, NO_CALL, NO_HAPLOTYPE, REF, encode, haplotype_alleles
 from genofill_core.data.cohort import Ploidy
-from genofill_core.writers import settle
+from genofill_core.writers import calling
 from genofill_core.writers.records import CALLED
 
 
@@ -13,7 +13,7 @@ def run(dosages, calls=None, site=None, phased=True, copies=None):
     """Every row is typed if `calls` are given. Returns dosages and calls by (row, sample, copy), and sums."""
     dosages = np.array(dosages, np.uint8).reshape(len(dosages), -1)
     n_rows, n_samples = len(dosages), dosages.shape[1] // 2
-    rows = settle.Rows(
+    rows = calling.Rows(
         site=np.arange(n_rows) if site is None else np.array(site),
         position=np.arange(n_rows),
         typed=np.full(n_rows, -1) if calls is None else np.arange(n_rows),
@@ -21,7 +21,7 @@ def run(dosages, calls=None, site=None, phased=True, copies=None):
     )
     calls = np.empty((0, n_samples)) if calls is None else calls
     ploidy = Ploidy(np.array([0]), np.array([[2] * n_samples if copies is None else copies], np.uint8))
-    cells, sums, _ = settle.settle(dosages, rows, np.array(calls, np.uint8), ploidy)
+    cells, sums, _ = calling.call_genotypes(dosages, rows, np.array(calls, np.uint8), ploidy)
     pairs = cells.view(np.uint8).reshape(n_rows, n_samples, 2)
     return (pairs % CALLED).astype(int), pairs >= CALLED, sums
 
@@ -49,23 +49,23 @@ def test_observed_alleles_win_and_the_sums_match_plain_formulas():
     known = alleles < MISSING
     assert np.array_equal(dosages, np.select([known, alleles == MISSING], [100 * alleles, predicted], NO_HAPLOTYPE))
     assert np.array_equal(called[known], alleles[known] == ALT)
-    assert sums[:, settle.FILLED].tolist() == (alleles == MISSING).any(axis=2).sum(axis=1).tolist()
+    assert sums[:, calling.FILLED].tolist() == (alleles == MISSING).any(axis=2).sum(axis=1).tolist()
     shares = dosages[:, present] / 100
     mean = shares.mean(axis=1)
-    assert settle.frequency(sums) == pytest.approx(mean)
-    assert settle.estimated_r2(sums, True) == pytest.approx(shares.var(axis=1) / (mean * (1 - mean)))
+    assert calling.frequency(sums) == pytest.approx(mean)
+    assert calling.estimated_r2(sums, True) == pytest.approx(shares.var(axis=1) / (mean * (1 - mean)))
     left_out = [np.corrcoef(a[k], p[k])[0, 1] ** 2 for a, p, k in zip(alleles, predicted, known, strict=True)]
-    assert settle.left_out_r2(sums) == pytest.approx(left_out)
+    assert calling.left_out_r2(sums) == pytest.approx(left_out)
 
 
 def test_r2_is_undefined_for_one_sample_and_without_variation():
-    assert np.isnan(settle.estimated_r2(run([[(90, 10)]])[2], True)).all()
-    assert np.isnan(settle.estimated_r2(run([[(0, 0)] * 5, [(100, 100)] * 5])[2], True)).all()
+    assert np.isnan(calling.estimated_r2(run([[(90, 10)]])[2], True)).all()
+    assert np.isnan(calling.estimated_r2(run([[(0, 0)] * 5, [(100, 100)] * 5])[2], True)).all()
 
 
 def test_unphased_r2_is_nought_without_information_and_one_with_certainty():
     sums = run([[(75, 25)] * 4, [(0, 0), (100, 0), (100, 0), (100, 100)]], phased=False)[2]
-    assert settle.estimated_r2(sums, False) == pytest.approx([0, 1])
+    assert calling.estimated_r2(sums, False) == pytest.approx([0, 1])
 
 
 def test_an_unphased_half_call_conditions_the_chances():

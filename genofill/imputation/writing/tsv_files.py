@@ -5,8 +5,8 @@ from io import BytesIO
 
 import polars as pl
 
-from genofill.imputation.lines import conform
 from genofill.imputation.workspace import Workspace
+from genofill.imputation.writing.site_records import conform
 from genofill.quality import SampleQuality
 from genofill_core.writers import bgzf
 

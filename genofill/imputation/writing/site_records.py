@@ -1,4 +1,4 @@
-"""One line for each record of a region: what it is, its statistics, and where its genotypes are."""
+"""One line for each record of a chunk: what it is, its statistics, and where its genotypes are."""
 
 from dataclasses import dataclass
 
@@ -6,20 +6,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genofill.imputation.hidden_check import HIDDEN, Measured
-from genofill.imputation.impute import Imputed
-from genofill.imputation.observed import Observed
-from genofill.imputation.predictor import Predictor
+from genofill.imputation.accuracy.measuring import HIDDEN, Measured
+from genofill.imputation.filling.batches import Imputed
+from genofill.imputation.filling.imputer import Imputer
+from genofill.imputation.filling.view import ChunkView
+from genofill.imputation.writing.passed_sites import Passed
 from genofill.quality import COMMON_MAF, FEW_SAMPLES
 from genofill_core.evaluation.moments import Moments, ratio
-from genofill_core.writers import settle
+from genofill_core.writers import calling
 from genofill_core.writers.records import Cells, cell_variances
 
 _MOSTLY_IMPUTED = 0.5  # a typed site's call rate, at most
 _LOCAL_ROWS = 100  # on each side
 _FEWEST_FOR_ER2 = 10
 _CELLS_AT_ONCE = 1 << 20
-_IMPUTED = -1  # in the column "source"; other values index `Lines.observed`
+_IMPUTED = -1  # in the column "source"; other values index `SiteRecords.observed`
 
 SCHEMA = pl.Schema(
     {
@@ -37,10 +38,10 @@ SCHEMA = pl.Schema(
 
 
 @dataclass(frozen=True, eq=False)
-class Lines:
+class SiteRecords:
     frame: pl.DataFrame  # SCHEMA, in order of position
     imputed: Imputed | None
-    observed: list[Observed]
+    observed: list[Passed]
     unfilled: int  # calls that are written as missing
     blanked: int  # half calls that are written as missing
 
@@ -59,17 +60,17 @@ class Lines:
         return cells
 
 
-def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured | None) -> Lines:
-    chromosome, typed = predictor.chromosome, predictor.typed
+def site_records(imputer: Imputer, imputed: Imputed | None, measured: Measured | None) -> SiteRecords:
+    view, chromosome, typed = imputer.view, imputer.view.chromosome, imputer.view.typed
     frames, observed, unfilled, blanked = [], [], 0, 0
     if imputed and measured:
-        frames.append(_imputed_lines(predictor, imputed, measured))
+        frames.append(_imputed_lines(imputer, imputed, measured))
     elif typed:
         stored_row = chromosome.first_stored_row + np.arange(typed.start, typed.stop)
-        variants = _panel_variants(predictor).filter("TYPED").with_columns(stored_row=stored_row)
-        observed.append(Observed(variants, chromosome.stored, chromosome.ploidy))
-    if len(passed := chromosome.passed.variants[slice(*predictor.region.passed)]):
-        observed.append(Observed(passed, chromosome.passed.stored, chromosome.ploidy))
+        variants = _panel_variants(view).filter("TYPED").with_columns(stored_row=stored_row)
+        observed.append(Passed(variants, chromosome.stored, chromosome.ploidy))
+    if len(passed := chromosome.passed.variants[slice(*view.chunk.passed)]):
+        observed.append(Passed(passed, chromosome.passed.stored, chromosome.ploidy))
     for source, one in enumerate(observed):
         share, phased, missing, half = one.survey()
         flags = {"TYPED": True, "IMPUTED": False, "TYPED_ONLY": True, "written": True}
@@ -81,7 +82,7 @@ def make_lines(predictor: Predictor, imputed: Imputed | None, measured: Measured
         unfilled, blanked = unfilled + missing, blanked + half
     frames = [conform(frame) for frame in frames] or [SCHEMA.to_frame()]
     frame = frames[0] if len(frames) == 1 else pl.concat(frames).sort("position", maintain_order=True)
-    return Lines(frame, imputed, observed, unfilled, blanked)
+    return SiteRecords(frame, imputed, observed, unfilled, blanked)
 
 
 def conform(frame: pl.DataFrame) -> pl.DataFrame:
@@ -95,70 +96,70 @@ def conform(frame: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _panel_variants(predictor: Predictor) -> pl.DataFrame:
-    """The region's rows, with the upload's IDs where it has them."""
-    region, typed, cohort = predictor.region, predictor.typed, predictor.work.cohort
-    variants = predictor.reference.variants_at(region.rows)
+def _panel_variants(view: ChunkView) -> pl.DataFrame:
+    """The chunk's rows, with the upload's IDs where it has them."""
+    chunk, typed = view.chunk, view.typed
+    variants = view.reference.variants_at(chunk.rows)
     line = np.full(len(variants), -1)
-    line[predictor.rows_of(typed) - region.start_row] = typed
+    line[view.rows_of(typed) - chunk.start_row] = typed
     lookup = pl.Series(line).set(pl.Series(line < 0), None)
-    own_ids = predictor.chromosome.typed["id"].gather(lookup)
+    own_ids = view.chromosome.typed["id"].gather(lookup)
     return variants.with_columns(
         id=own_ids.fill_null(variants["id"]),
         TYPED=line >= 0,
-        row=np.arange(region.start_row, region.stop_row),
-        check=lookup + sum(len(earlier.typed) for earlier in cohort.chromosomes[: region.chromosome]),
+        row=np.arange(chunk.start_row, chunk.stop_row),
+        check=lookup + view.chromosome.first_stored_row,
         panel_af=_rounded(variants["frequency"].to_numpy(), 6),
     )
 
 
-def _imputed_lines(predictor: Predictor, imputed: Imputed, measured: Measured) -> pl.DataFrame:
-    region, variants = predictor.region, _panel_variants(predictor)
+def _imputed_lines(imputer: Imputer, imputed: Imputed, measured: Measured) -> pl.DataFrame:
+    view, chunk, variants = imputer.view, imputer.view.chunk, _panel_variants(imputer.view)
     is_typed = variants["TYPED"].to_numpy()
-    r2 = np.round(settle.estimated_r2(imputed.sums, region.phased), 4)
-    held_out = np.round(predictor.held_out_r2().astype(np.float64), 3)
+    r2 = np.round(calling.estimated_r2(imputed.sums, chunk.phased), 4)
+    held_out = np.round(imputer.held_out_r2().astype(np.float64), 3)
     er2 = np.full(len(variants), np.nan)
     enough = measured.by_row[:, HIDDEN] >= _FEWEST_FOR_ER2
-    er2[measured.rows[enough] - region.start_row] = Moments.from_columns(measured.by_row[enough]).r2()
-    left_out = is_typed & predictor.leaves_one_out()
-    er2[left_out] = settle.left_out_r2(imputed.sums[left_out])
+    er2[measured.rows[enough] - chunk.start_row] = Moments.from_columns(measured.by_row[enough]).r2()
+    left_out = is_typed & imputer.leaves_one_out()
+    er2[left_out] = calling.left_out_r2(imputed.sums[left_out])
 
     is_observed = is_typed.copy()
-    is_observed[is_typed] = predictor.work.call_rates(region.chromosome)[predictor.typed] > _MOSTLY_IMPUTED
+    is_observed[is_typed] = view.work.call_rates(chunk.chromosome)[view.typed] > _MOSTLY_IMPUTED
     judged, stand_in = r2, np.full(len(variants), np.nan)
-    if (is_few := (imputed.sums[:, settle.SAMPLES] < FEW_SAMPLES) & ~is_observed).any():
-        local = _local_r2(predictor, imputed, is_observed)
-        is_unscored = np.isnan(held_out) & (predictor.reference.maf[region.start_row : region.stop_row] > COMMON_MAF)
+    if (is_few := (imputed.sums[:, calling.SAMPLES] < FEW_SAMPLES) & ~is_observed).any():
+        local = _local_r2(view, imputed, is_observed)
+        is_unscored = np.isnan(held_out) & (view.reference.maf[chunk.start_row : chunk.stop_row] > COMMON_MAF)
         stand_in[is_few] = np.round(np.where(is_unscored, local, np.minimum(held_out, local)), 3)[is_few]
         judged = np.where(is_few, local, r2)
-    min_r2 = predictor.work.job.options.min_r2
+    min_r2 = view.work.job.options.min_r2
     written = is_observed | (np.where(np.isnan(r2), stand_in, r2) >= min_r2) if min_r2 else True
     return variants.with_columns(
-        **_frequencies(settle.frequency(imputed.sums)),
+        **_frequencies(calling.frequency(imputed.sums)),
         IMPUTED=True,
         R2=_rounded(r2, 4),
         ER2=_rounded(er2, 4),
         HELD_OUT_R2=_rounded(held_out, 3),
         LOCAL_R2=_rounded(stand_in, 3),
         judged_r2=_rounded(np.where(is_observed, np.nan, judged), 4),
-        phased=region.phased,
+        phased=chunk.phased,
         written=written,
         source=_IMPUTED,
         source_row=np.arange(len(variants)),
     )
 
 
-def _local_r2(predictor: Predictor, imputed: Imputed, is_observed: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _local_r2(view: ChunkView, imputed: Imputed, is_observed: NDArray[np.bool_]) -> NDArray[np.float64]:
     """The share of the genotypes' variance that the model has removed, in these samples and around each row.
 
     That takes no second sample, unlike R2. Within a long gap between typed sites, the whole gap counts as around.
     """
-    region, sums, rows = predictor.region, imputed.sums, np.arange(len(is_observed))
-    share = predictor.reference.frequency[region.start_row : region.stop_row].astype(np.float64)
-    before = (sums[:, settle.HAPLOTYPES] + 2 * sums[:, settle.PURE_LINES]) * share * (1 - share)
+    chunk, sums, rows = view.chunk, imputed.sums, np.arange(len(is_observed))
+    share = view.reference.frequency[chunk.start_row : chunk.stop_row].astype(np.float64)
+    before = (sums[:, calling.HAPLOTYPES] + 2 * sums[:, calling.PURE_LINES]) * share * (1 - share)
     step = max(1, _CELLS_AT_ONCE // len(imputed.agreement))
     blocks = (imputed.cells(start, min(start + step, len(rows))) for start in rows[::step])
-    after = np.concatenate([cell_variances(region.phased).take(cells).sum(axis=1) for cells in blocks])
+    after = np.concatenate([cell_variances(chunk.phased).take(cells).sum(axis=1) for cells in blocks])
     anchors = np.concatenate([[0], np.flatnonzero(is_observed), [len(rows)]])
     start, stop = anchors[np.cumsum(is_observed) + np.array([[0], [1]])]
     is_long = stop - start > _LOCAL_ROWS

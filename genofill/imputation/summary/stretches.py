@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill.imputation.parts import Done
 from genofill.imputation.plan import WeakStretch
-from genofill.imputation.tally import BlockSums
+from genofill.imputation.summary.chunk_sums import BlockSums
+from genofill.imputation.writing.chunk_files import Done
 from genofill.quality import MAX_GENOME_POINTS, GenomePoint, RegionQuality, mean_of
 
 # A stretch is weak if its common sites fall short of the lower of these limits, by this much R2 in all.
@@ -18,7 +18,7 @@ _SMOOTHED_BLOCKS = 5
 _SITES_PER_POINT = 200
 
 
-class Track(NamedTuple):
+class Blocks(NamedTuple):
     """The blocks of one chromosome."""
 
     chromosome: str
@@ -40,18 +40,18 @@ class Track(NamedTuple):
             yield int(labels[first]), sums, place | sites | r2
 
 
-def tracks_of(modelled: Sequence[Done]) -> list[Track]:
+def blocks_of(modelled: Sequence[Done]) -> list[Blocks]:
     tracks = []
-    for number, group in groupby(modelled, lambda one: one.region.chromosome):
+    for number, group in groupby(modelled, lambda one: one.chunk.chromosome):
         own = list(group)
-        first_row, start, end = np.concatenate([one.tally.block_places for one in own]).T
+        first_row, start, end = np.concatenate([one.sums.block_places for one in own]).T
         weak = [stretch for stretch in own[0].work.plan.weak_stretches if stretch.chromosome == number]
-        sums = np.concatenate([one.tally.blocks for one in own])
-        tracks.append(Track(own[0].chromosome, sums, first_row, start, end, weak))
+        sums = np.concatenate([one.sums.blocks for one in own])
+        tracks.append(Blocks(own[0].chromosome, sums, first_row, start, end, weak))
     return tracks
 
 
-def genome_points(tracks: Sequence[Track]) -> Iterator[GenomePoint]:
+def genome_points(tracks: Sequence[Blocks]) -> Iterator[GenomePoint]:
     sites = sum(int(np.ptp(track.first_row)) for track in tracks)
     n_points = int(np.clip(sites // _SITES_PER_POINT, 1, MAX_GENOME_POINTS))
     width = sum(int(track.end[-1] - track.start[0]) for track in tracks) // n_points + 1
@@ -59,7 +59,7 @@ def genome_points(tracks: Sequence[Track]) -> Iterator[GenomePoint]:
         yield from (GenomePoint(**figures) for _, _, figures in track.runs((track.start - track.start[0]) // width))
 
 
-def stretches(tracks: Sequence[Track]) -> Iterator[RegionQuality]:
+def stretches(tracks: Sequence[Blocks]) -> Iterator[RegionQuality]:
     """Cut each chromosome into its weak stretches and what lies between them."""
     every = BlockSums(*np.concatenate([track.sums for track in tracks]).T)
     judged, limit = every.common > 0, 0.0

@@ -6,15 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill.imputation import hiding
-from genofill.imputation.first_pass import ordered_by
-from genofill.imputation.predictor import Predictor
-from genofill.imputation.strata import STRATA, certainties, matching_edges, site_strata
-from genofill.imputation.workspace import read_calls
+from genofill.imputation.accuracy import hiding
+from genofill.imputation.accuracy.strata import STRATA, certainties, matching_edges, site_strata
+from genofill.imputation.filling.imputer import Imputer
 from genofill_core.data.calls import ALT_COUNT, CERTAIN, IS_COMPLETE, NO_HAPLOTYPE, PLOIDY, Calls, hide
 from genofill_core.evaluation.moments import Moments
 from genofill_core.writers.records import CALLED, SAME_AS_FIRST, Cells
-from genofill_core.writers.settle import settle
 
 _MARGIN = 0.15  # of the stretch at each end, where nothing is scored because one side would lack its neighbours
 _LEAST_SHARE = 0.01  # keeps a weight above 0, for a stratum that only those calls reach
@@ -36,49 +33,46 @@ class Measured:
     like_gaps: Scores  # by stratum: of all hidden calls, each weighed by the gaps that it stands for
 
 
-def measure(predictor: Predictor, filled: NDArray[np.int64]) -> Measured:
-    """`filled` is that of the region's `Imputed`."""
-    work, stretch = predictor.work, range(*predictor.region.checked)
+def measure(imputer: Imputer, filled: NDArray[np.int64]) -> Measured:
+    """`filled` is that of the chunk's `Imputed`."""
+    view, work, stretch = imputer.view, imputer.view.work, range(*imputer.view.chunk.checked)
     margin = int(_MARGIN * len(stretch))
-    scored = slice(
-        margin * (stretch.start > 0), len(stretch) - margin * (stretch.stop < len(predictor.chromosome.rows))
-    )
-    rows = predictor.rows_of(stretch[scored])
+    scored = slice(margin * (stretch.start > 0), len(stretch) - margin * (stretch.stop < len(view.chromosome.rows)))
+    rows = view.rows_of(stretch[scored])
     sizes = len(rows), len(work.cohort.samples), math.prod(STRATA), math.prod(STRATA)
     measured = Measured(rows, *(np.zeros((size, N_SCORES)) for size in sizes))
     if len(rows):
-        counts = filled[stretch[scored].start - predictor.typed.start :][: len(rows)].sum(axis=0)
+        counts = filled[stretch[scored].start - view.typed.start :][: len(rows)].sum(axis=0)
         for samples in work.groups(len(stretch)):
-            _measure_group(predictor, stretch, scored, samples, counts, measured)
+            _measure_group(imputer, scored, samples, counts, measured)
     return measured
 
 
 def _measure_group(
-    predictor: Predictor,
-    stretch: range,
-    scored: slice,
-    samples: NDArray[np.intp],
-    filled: NDArray[np.int64],
-    measured: Measured,
+    imputer: Imputer, scored: slice, samples: NDArray[np.intp], filled: NDArray[np.int64], measured: Measured
 ) -> None:
-    work, rows = predictor.work, measured.rows
-    calls, names = read_calls(predictor.chromosome, stretch, samples), [work.cohort.samples[one] for one in samples]
-    frequency = predictor.reference.frequency[rows]
-    strata = site_strata(frequency, work.call_rates(predictor.region.chromosome)[stretch[scored]])
+    view, work, rows = imputer.view, imputer.view.work, measured.rows
+    stretch, core = range(*view.chunk.checked), range(int(rows[0]), int(rows[-1]) + 1)
+    calls, names = view.calls(stretch, samples), [work.cohort.samples[one] for one in samples]
+    frequency = view.reference.frequency[rows]
+    strata = site_strata(frequency, work.call_rates(view.chunk.chromosome)[stretch[scored]])
 
     def attempt(
         hidden: NDArray[np.bool_], gaps: NDArray[np.bool_]
     ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp], Scores]:
         """Return each scored call's row, sample, stratum and scores."""
-        cells = _impute(predictor, stretch, rows, np.where(hidden, hide(calls), calls), samples)
+        layers = imputer.first_pass(stretch, np.where(hidden, hide(calls), calls), samples)
+        cells = view.call(
+            rows, imputer.impute(core, stretch, layers)[rows - core.start], stretch, layers[0], samples
+        ).cells
         row, sample = np.nonzero(hidden[scored] & IS_COMPLETE[calls[scored]])
         answers = cells[row, sample]
         scores = _score(answers, calls[scored][row, sample], frequency[row] > 0.5)
-        edges = matching_edges(cells[gaps], predictor.region.phased, filled)
-        return row, sample, strata[row] + certainties(answers, predictor.region.phased, edges), scores
+        edges = matching_edges(cells[gaps], view.chunk.phased, filled)
+        return row, sample, strata[row] + certainties(answers, view.chunk.phased, edges), scores
 
     hidden = np.zeros(calls.shape, bool)
-    hidden[scored] = hiding.scattered(predictor.reference.variants["position"].to_numpy()[rows], names)
+    hidden[scored] = hiding.scattered(view.reference.variants["position"].to_numpy()[rows], names)
     gaps = hiding.IS_GAP[calls[scored]]
     row, sample, stratum, scores = attempt(hidden, np.zeros_like(gaps))
     measured.by_row[:] += _summed(row, scores, len(rows))
@@ -96,20 +90,6 @@ def _measure_group(
     for table, share in ((at_random, 1 - thinnings.share + _LEAST_SHARE), (thinned, thinnings.share)):
         table[:, :HIDDEN] *= n_gaps * share / (table[:, WEIGHT].sum() or 1)
         measured.like_gaps[:] += table
-
-
-def _impute(
-    predictor: Predictor, stretch: range, rows: NDArray[np.int32], calls: Calls, samples: NDArray[np.intp]
-) -> Cells:
-    if predictor.work.panel:
-        phasings = predictor.phase(stretch, calls)
-        core = range(int(rows[0]), int(rows[-1]) + 1)
-        dosages, calls = predictor.impute(core, stretch, phasings)[rows - core.start], phasings[0]
-    else:
-        dosages = predictor.complete(stretch, calls, samples)
-        dosages, calls = dosages[rows - stretch.start], ordered_by(dosages, calls)
-    homozygous = predictor.homozygous(rows, stretch, calls, samples)
-    return settle(dosages, predictor.describe(rows, stretch), calls, predictor.ploidy(samples), homozygous).cells
 
 
 def _score(answers: Cells, truth: Calls, alt_is_major: NDArray[np.bool_]) -> Scores:

@@ -1,0 +1,1 @@
+"""Accuracy that is measured on the upload itself."""

@@ -1,0 +1,1 @@
+"""From a chunk's calls to its finished genotypes."""
