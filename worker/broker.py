@@ -30,7 +30,7 @@ def celery_app(settings: Settings) -> Any:
         broker_url=settings.broker_url or "filesystem://localhost",
         broker_transport=None if settings.broker_url else "worker.file_transport:Transport",
         broker_transport_options={
-            **dict.fromkeys(("data_folder_in", "control_folder"), settings.data_dir / "queue"),
+            **dict.fromkeys(("data_folder_in", "control_folder"), str(settings.data_dir / "queue")),
             "socket_connect_timeout": TIMEOUT_SECONDS,
             "socket_timeout": TIMEOUT_SECONDS,
             # Acknowledge in memory. If Redis is down at that moment, kombu never frees the prefetch slot otherwise.

@@ -93,6 +93,7 @@ def test_the_events_that_flower_reads_show_each_step_as_one_task(unswept, case):
 
             until(lambda: heard() or list(state.alive_workers()), 60)
             assert celery.control.enable_events(reply=True, limit=1, timeout=60)
+            assert celery.control.inspect(limit=1, timeout=60).stats()  # Flower asks for these too
             job_id = case.run(unswept, case.large)["id"]
             steps = sorted(repr({"job": job_id, "step": step}) for step, _ in starts(unswept, job_id))
             until(lambda: heard() == steps, 60, pause=0)
