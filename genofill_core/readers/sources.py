@@ -35,7 +35,8 @@ _SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst")
 _BGZF_FIELD = b"BC\x02\x00"
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _DAMAGE = (OSError, isal_zlib.error, zlib.error, lzma.LZMAError, zstd.ZstdError)
-_BLANK = ' \t,;|"\n\xa0'  # a spreadsheet pads an empty row with separators
+# White space of every kind, the mark that ends a DOS file, and the separators with which a spreadsheet pads a row.
+_BLANK = "".join(filter(str.isspace, map(chr, range(0x3001)))) + '\x1a,;|"'
 _HEAD_BYTES = 1 << 14
 COPY_AGAIN = "Copy or export it again, and send the whole file."
 

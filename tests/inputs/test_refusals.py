@@ -26,6 +26,7 @@ def record(calls, alt="C", layout="GT", position="5"):
 BAD = {
     "empty": ("", "is empty"),
     "blank": ("\n\n", "is empty"),
+    "other white space": ("\x1c\n\u2003\x0c\n\x1a", "is empty"),
     "no records": (HEADER, "has no sites"),
     "no samples": ("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n", "has no samples"),
     "cut in the header": (HEADER[:60], "truncated"),
