@@ -186,6 +186,7 @@ class PanelRecord(BaseModel):
     build: str | None = None
     samples: int | None = None
     has_map: bool = False
+    credit: str | None = None  # whose data it is, if it was installed from the catalogue
     sha256: str | None = None
 
 

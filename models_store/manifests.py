@@ -66,6 +66,15 @@ class ChromosomeManifest(Record):
     files: Checksums
 
 
+class Origin(Record):
+    """The catalogue's entry that a panel was installed from."""
+
+    entry: str
+    credit: str
+    public: bool
+    files: Checksums  # all that it was built from
+
+
 class PanelManifest(Document):
     format_version: Literal[1, 2] = PANEL_FORMAT  # each chromosome's files say which of the two it is in
     name: PanelName
@@ -79,6 +88,7 @@ class PanelManifest(Document):
     chromosomes: list[ChromosomeManifest] = []
     # The chromosomes in each set of files that it was built from, by a digest, so that these need not be read again.
     sources: dict[str, list[str]] = {}
+    origin: Origin | None = None
 
     @property
     def n_rows(self) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
+from app.cli import install
 from app.cli.options import data_dir_option, json_option
 from app.cli.tables import echo_table
 from genofill_core.errors import InputError
@@ -17,7 +18,7 @@ from genofill_core.errors import InputError
 @json_option
 @click.pass_context
 def command(context: click.Context, data_dir: Path, as_json: bool) -> None:
-    """List the installed reference panels, or share, delete or upgrade one."""
+    """List the installed reference panels, or install, share, delete or upgrade one."""
     if context.invoked_subcommand:
         if any(context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in context.params):
             raise click.UsageError(f"Put the options after `{context.invoked_subcommand}`.")
@@ -60,6 +61,9 @@ def command(context: click.Context, data_dir: Path, as_json: bool) -> None:
                 ]
             )
         echo_table(["PANEL", "SPECIES", "BUILD", "SAMPLES", "SITES", "CHROMOSOMES", "MAP", "HOLDS", "MODELS"], rows)
+
+
+command.add_command(install.command)
 
 
 @command.command()

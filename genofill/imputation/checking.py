@@ -142,6 +142,7 @@ def _panel_record(panel: Panel | None, harmonised: Harmonised, chromosomes: list
         build=panel.manifest.build or harmonised.build,
         samples=panel.manifest.n_samples,
         has_map=bool(chromosomes) and all(panel.chromosomes[name].has_map for name in chromosomes),
+        credit=panel.manifest.origin.credit if panel.manifest.origin else None,
         sha256=sha256_of(panel.path / PANEL_FILE),
     )
 

@@ -22,6 +22,8 @@ def describe_methods(quality: Quality) -> Methods:
         f"Genotypes of {count(summary.samples, 'sample')} at {count(summary.typed_sites, 'site')} "
         f"were imputed with {program}, {_against(quality)}."
     ]
+    if provenance.panel.credit:
+        sentences.append(f"The panel's data are from {provenance.panel.credit.rstrip('.')}.")
     if summary.repaired_sites or summary.excluded_sites:
         excluded = f"{summary.excluded_sites:,}" if summary.excluded_sites else "none"
         sentences.append(f"Harmonisation repaired {count(summary.repaired_sites, 'site')} and excluded {excluded}.")

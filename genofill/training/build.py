@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -24,13 +24,14 @@ from genofill_core.genome.species import Genome
 from genofill_core.progress import Progress, Report
 from models_store.files import publish, replace_file, sha256_of
 from models_store.lifecycle import discard_unfinished, give_id
-from models_store.manifests import PanelManifest, Samples
+from models_store.manifests import ChromosomeManifest, Origin, PanelManifest, Samples
 from models_store.panels import PANEL_FILE, SAMPLES_FILE, Panel, find_panel, open_panel, panel_lock
 from models_store.upgrade import upgrade
 
 HELD_OUT_SHARE = 0.1  # of the samples for tuning, and as many for scoring
 MAX_HELD_OUT = 200  # more would slow the training of a large panel, and tell little more
 MIN_SAMPLES_TO_SCORE = 10
+_ROWS_BETWEEN_MANIFESTS = 100_000  # one for each of a thousand contigs would cost more than they do
 
 _OTHER_NAME = "Give the new panel another name, or leave out the reference to add models to this one."
 
@@ -68,14 +69,14 @@ def _build(job: TrainJob, source: str, maps: dict[str, GeneticMap], report: Repo
         existing = upgrade(existing, report)
         if source in existing.manifest.sources:
             return existing, existing.manifest.sources[source]
-    with _own_folder(job.work_dir / f"reference-{job.options.panel}") as scratch:
+    with own_folder(job.work_dir / f"reference-{job.options.panel}") as scratch:
         cohort = read_reference(job, scratch, report, **_facts(existing, job))
         return _Builder(existing, job, cohort, maps, report).build(source)
 
 
 @contextmanager
-def _own_folder(path: Path) -> Iterator[Path]:
-    """The panel's lock makes it ours, so the gigabytes that a killed run may have left in it can go."""
+def own_folder(path: Path) -> Iterator[Path]:
+    """The caller's lock makes it ours, so the gigabytes that a killed run may have left in it can go."""
     shutil.rmtree(path, ignore_errors=True)
     path.mkdir(parents=True)
     try:
@@ -84,10 +85,20 @@ def _own_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(path, ignore_errors=True)
 
 
-def split_samples(names: list[str], seed: int) -> Samples:
-    order = np.random.default_rng(seed).permutation(len(names)).tolist()
+def split_samples(names: list[str], seed: int, families: Mapping[str, int] | None = None) -> Samples:
+    """A relative among the donors would flatter a held-out sample's score, so each family stays on one side."""
     count = min(MAX_HELD_OUT, round(HELD_OUT_SHARE * len(names))) if len(names) >= MIN_SAMPLES_TO_SCORE else 0
-    return Samples(names=names, scoring=sorted(order[:count]), tuning=sorted(order[count : 2 * count]))
+    groups: dict[int | str, list[int]] = {}
+    for index in np.random.default_rng(seed).permutation(len(names)).tolist():
+        groups.setdefault((families or {}).get(names[index], names[index]), []).append(index)
+    scoring: list[int] = []
+    tuning: list[int] = []
+    for group in sorted(groups.values(), key=lambda group: len(group) > count):
+        for side in (scoring, tuning):
+            if len(side) + len(group) <= count or (count and not side and 3 * len(group) <= len(names)):
+                side += group
+                break
+    return Samples(names=names, scoring=sorted(scoring), tuning=sorted(tuning))
 
 
 def _check_can_grow(panel: Panel, job: TrainJob) -> None:
@@ -121,31 +132,43 @@ class _Builder:
     report: Report
 
     def build(self, source_digest: str) -> tuple[Panel, list[str]]:
-        """Check everything first. Then publish a chromosome at a time, so that an interruption loses only one."""
+        """Check everything first. Then publish a chromosome at a time, so that an interruption loses little."""
         options = self.job.options
-        samples = self.existing.sample_split if self.existing else split_samples(self.cohort.samples, options.seed)
+        if self.existing:
+            samples = self.existing.sample_split
+        else:
+            samples = split_samples(self.cohort.samples, options.seed, self.job.families)
         manifest = self.existing.manifest if self.existing else self._new_manifest(samples)
-        manifest = manifest.model_copy(update=_facts(self.existing, self.job))
+        manifest = manifest.model_copy(
+            update=_facts(self.existing, self.job) | {"origin": self._origin(manifest.origin)}
+        )
         present = [chromosome for chromosome in self.cohort.chromosomes if len(chromosome.typed)]
         genome = Genome.of(manifest.species, manifest.build, [chromosome.name for chromosome in present], self.maps)
         genetic = self._genetic_positions(present, genome)
         columns = self._columns(samples)
 
-        names, added = [], []
+        names, added, known = [], [], [one.name for one in manifest.chromosomes]
         for read, cm in zip(present, genetic, strict=True):
             source = SourceChromosome(read=read, columns=columns, scoring=samples.scoring)
-            if stored := genome.find(read.name, [one.name for one in manifest.chromosomes]):
+            if stored := genome.find(read.name, known):
                 self._check_same(stored, source, cm)
             else:
                 added.append((source, cm))
             names.append(stored or read.name)
 
         panel = Panel(self.job.panels_dir / options.panel, manifest)
+        unlisted: list[ChromosomeManifest] = []
+        n_unlisted_rows = 0
         for source, cm in added:
-            panel = self._add(panel, source, cm, samples)
-        manifest = panel.manifest.model_copy(update={"sources": panel.manifest.sources | {source_digest: names}})
-        replace_file(panel.path / PANEL_FILE, manifest.serialise())
-        return Panel(panel.path, manifest), names
+            if n_unlisted_rows >= _ROWS_BETWEEN_MANIFESTS:
+                panel, unlisted, n_unlisted_rows = self._list(panel, unlisted, samples), [], 0
+            unlisted.append(self._add(panel, source, cm))
+            n_unlisted_rows += unlisted[-1].n_rows
+        return self._list(panel, unlisted, samples, sources=manifest.sources | {source_digest: names}), names
+
+    def _origin(self, known: Origin | None) -> Origin | None:
+        given = self.job.origin
+        return known.model_copy(update={"files": known.files | given.files}) if known and given else known or given
 
     def _new_manifest(self, samples: Samples) -> PanelManifest:
         if not samples.scoring:
@@ -192,23 +215,29 @@ class _Builder:
                 f"chromosome {name}, and its models depend on that. Use another name, or leave out --map."
             )
 
-    def _add(self, panel: Panel, source: SourceChromosome, cm: NDArray[np.float64] | None, samples: Samples) -> Panel:
+    def _add(self, panel: Panel, source: SourceChromosome, cm: NDArray[np.float64] | None) -> ChromosomeManifest:
         if cm is None and self.maps:
             note = f"The map lacks chromosome {source.read.name}, so 1 cM per Mb is assumed there."
             self.report(Progress(STAGE, message=note))
-        with _own_folder(self.job.panels_dir / f".building-{panel.name}") as draft:
+        with own_folder(self.job.panels_dir / f".building-{panel.name}") as draft:
             positions = source.read.typed["cm"].to_numpy() if cm is None else cm
             entry = write_chromosome(source, positions, cm is not None, draft, self.report)
-            listed = [*panel.manifest.chromosomes, entry]
-            if any(chromosomes.key(one.name).isdecimal() for one in listed):  # Roman numerals keep the file's order
-                listed.sort(key=lambda one: chromosomes.natural_order(one.name))
-            grown = Panel(panel.path, panel.manifest.model_copy(update={"chromosomes": listed}))
-            shutil.rmtree(grown.chromosome_folder(entry.name), ignore_errors=True)  # left by an interrupted run
-            publish(draft, grown.chromosome_folder(entry.name))
+            alone = Panel(panel.path, panel.manifest.model_copy(update={"chromosomes": [entry]}))
+            final = alone.chromosome_folder(entry.name)
+            shutil.rmtree(final, ignore_errors=True)  # left by an interrupted run
+            publish(draft, final)
+        summary = f"Chromosome {entry.name}: {entry.n_rows:,} sites of {len(source.columns):,} samples."
+        self.report(Progress(STAGE, message=summary))
+        return entry
+
+    def _list(self, panel: Panel, added: list[ChromosomeManifest], samples: Samples, **changes: Any) -> Panel:
+        """Write the manifest, by which the chromosomes that were added become part of the panel."""
+        listed = [*panel.manifest.chromosomes, *added]
+        if any(chromosomes.key(one.name).isdecimal() for one in listed):  # Roman numerals keep the file's order
+            listed.sort(key=lambda one: chromosomes.natural_order(one.name))
         if not panel.manifest.chromosomes:
             give_id(self.job.panels_dir, panel.name, panel.path)
             replace_file(panel.path / SAMPLES_FILE, samples.serialise())
+        grown = Panel(panel.path, panel.manifest.model_copy(update={"chromosomes": listed, **changes}))
         replace_file(panel.path / PANEL_FILE, grown.manifest.serialise())
-        summary = f"Chromosome {entry.name}: {entry.n_rows:,} sites of {len(samples.names):,} samples."
-        self.report(Progress(STAGE, message=summary))
         return grown

@@ -10,7 +10,7 @@ from genofill.spec import InputFile
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
 from genofill_core.models.registry import DEFAULT_ARCHITECTURE, WANT_GPU, ArchitectureName, Preset, titles
 from genofill_core.options import ReadOptions
-from models_store.manifests import PanelName
+from models_store.manifests import Origin, PanelName
 
 _NETWORKS = titles(WANT_GPU, "or")
 
@@ -48,12 +48,12 @@ class TrainOptions(ReadOptions):
     @field_validator("missing_rate")
     @classmethod
     def _check_bins(cls, text: str | None) -> str | None:
-        _parse_bins(text)
+        parse_bins(text)
         return text
 
     @property
     def bins(self) -> list[MissingRateBin]:
-        return _parse_bins(self.missing_rate)
+        return parse_bins(self.missing_rate)
 
     @property
     def architecture_options(self) -> dict[str, Any]:
@@ -61,7 +61,7 @@ class TrainOptions(ReadOptions):
         return {name: value for name in ("preset", "unphased") if (value := getattr(self, name))} | self.settings
 
 
-def _parse_bins(text: str | None) -> list[MissingRateBin]:
+def parse_bins(text: str | None) -> list[MissingRateBin]:
     if text is None:
         return list(DEFAULT_BINS)
     try:
@@ -76,6 +76,8 @@ def _parse_bins(text: str | None) -> list[MissingRateBin]:
 class TrainJob(BaseModel):
     inputs: list[InputFile] = []  # the reference; may be empty if the panel exists
     genetic_maps: list[InputFile] = []  # one file, or one for each chromosome
+    families: dict[str, int] = {}  # a new panel holds out the samples that share a number together, or not at all
+    origin: Origin | None = None
     options: TrainOptions
     panels_dir: Path
     work_dir: Path  # for the unpacked reference
