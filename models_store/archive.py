@@ -8,6 +8,7 @@ import shutil
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise, starmap
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -24,6 +25,8 @@ from models_store.bundles import (
     SCORES_FILE,
     WEIGHTS_FILE,
     Bundle,
+    contigs_folder,
+    folder_for,
     list_bundles,
     read_bundle,
     require_models,
@@ -64,7 +67,7 @@ def export_panel(
 def export_stream(panel: Panel, model_ids: Sequence[str] | None, weights_only: bool) -> Iterator[bytes]:
     """What is wrong is raised now, and not once the first bytes have gone."""
     bundles = _exported_bundles(panel, model_ids, weights_only)
-    modelled = {bundle.manifest.chromosome for bundle in bundles}
+    modelled = {name for one in bundles for name in (one.manifest.chromosome, *one.manifest.contigs)}
     chromosomes = [one for one in panel.manifest.chromosomes if one.name in modelled or not (model_ids or weights_only)]
     manifest = panel.manifest.model_copy(update={"chromosomes": chromosomes, "sources": {}})
     if weights_only:
@@ -197,7 +200,7 @@ def _check_panel(panel: Panel) -> None:
 
 
 def _bundle_folders(archive: ZipFile, panel: Panel) -> list[Path]:
-    folders = {panel.models_folder(name) for name in panel.chromosomes}
+    folders = {contigs_folder(panel), *map(panel.models_folder, panel.chromosomes)}
     paths = (panel.path / member for member in archive.namelist())
     return [path.parent for path in paths if path.name == MANIFEST_FILE and path.parent.parent in folders]
 
@@ -213,12 +216,16 @@ def _unpack_bundle(archive: ZipFile, panel: Panel, path: Path) -> Bundle:
     verify(path, {name: manifest.files[name] for name in (WEIGHTS_FILE, SCORES_FILE)}, f"model {bundle.id}")
     with safe_open(path / WEIGHTS_FILE, "numpy"):
         pass
+    regions = list(starmap(range, pairwise(bundle.edges)))
     fits = (
-        path.parent == panel.models_folder(manifest.chromosome)
+        path.parent == folder_for(panel, manifest)
+        and all(one.n_rows == panel.chromosomes[name].n_rows for name, one in manifest.contigs.items())
+        and not (manifest.contigs and manifest.start_row)
+        and bundle.edges == sorted(set(bundle.edges))
         and manifest.start_row < manifest.stop_row <= panel.chromosomes[manifest.chromosome].n_rows
         and (panel.manifest.has_haplotypes or manifest.architecture not in NEED_HAPLOTYPES)
         and manifest.scores.keys() == set(map(str, scored_bins(manifest.missing_rate_bin)))
-        and all(len(bundle.row_scores(name, manifest.core).r2) == len(manifest.core) for name in manifest.scores)
+        and all(len(bundle.row_scores(name, rows).r2) == len(rows) for name in manifest.scores for rows in regions)
     )
     if not fits:
         raise ValueError(f"model {bundle.id} does not fit its panel")
@@ -248,5 +255,5 @@ def _merge(installed: Panel, incoming: Panel, bundles: list[Bundle]) -> None:
         publish(incoming.chromosome_folder(chromosome.name), merged.chromosome_folder(chromosome.name))
     replace_file(merged.path / PANEL_FILE, merged.manifest.serialise())
     for bundle in bundles:
-        if not (final := merged.models_folder(bundle.manifest.chromosome) / bundle.id).exists():
+        if not (final := folder_for(merged, bundle.manifest) / bundle.id).exists():
             publish(bundle.path, final)

@@ -34,6 +34,7 @@ class Choice(BaseModel):
     mse: float | None  # held out, on these rows
     baseline_mse: float | None  # the same for allele frequencies
     reason: str
+    first_row: int = 0  # a model for many contigs numbers its rows through them all, and so do its pins
 
     @property
     def rows(self) -> range:
@@ -46,7 +47,8 @@ class Choice(BaseModel):
     @property
     def pin(self) -> str:
         """What a later job gives, among its `models`, to have this model on these very rows."""
-        return self.model_id if self.model_id == FREQUENCIES else f"{self.model_id}:{self.start_row}-{self.stop_row}"
+        rows = f"{self.first_row + self.start_row}-{self.first_row + self.stop_row}"
+        return self.model_id if self.model_id == FREQUENCIES else f"{self.model_id}:{rows}"
 
 
 Pins = dict[str, list[range]]  # model id: the rows that it is held to, or none for its whole core
@@ -89,12 +91,12 @@ def choose(
     `phased` says whether the upload is. It matters only to a panel without haplotypes, which can't phase it.
     """
     bundles = list_bundles(panel, chromosome)
-    borders = {edge for bundle in bundles for edge in (bundle.manifest.start_row, bundle.manifest.stop_row)}
-    if pins:
-        borders |= {edge for bundle in bundles for held in pins.get(bundle.id, []) for edge in (held.start, held.stop)}
-    elif architecture != "auto":
+    if architecture != "auto" and not pins:
         bundles = [bundle for bundle in bundles if bundle.manifest.architecture == architecture]
-        borders = {edge for bundle in bundles for edge in (bundle.manifest.start_row, bundle.manifest.stop_row)}
+    borders = {edge for bundle in bundles for edge in bundle.edges}
+    if pins:
+        held = ((bundle, rows) for bundle in bundles for rows in pins.get(bundle.id, []))
+        borders |= {edge - bundle.first_row for bundle, rows in held for edge in (rows.start, rows.stop)}
     is_automatic = architecture == "auto" and not pins
 
     picks = []
@@ -136,7 +138,7 @@ def _stretches(bundles: list[Bundle], borders: set[int], rows: range) -> Iterato
 
 def _pinned(candidates: list[Bundle], pins: Pins, stretch: range, chromosome: str) -> list[Bundle]:
     named = [bundle for bundle in candidates if bundle.id in pins]
-    held = [bundle for bundle in named if any(stretch.start in rows for rows in pins[bundle.id])]
+    held = [bundle for bundle in named if any(bundle.first_row + stretch.start in rows for rows in pins[bundle.id])]
     free = [bundle for bundle in named if not pins[bundle.id]]
     if held or free or FREQUENCIES in pins:
         return held or free
@@ -175,7 +177,11 @@ def _pick(stretch: range, rate: float, candidates: list[Bundle], is_automatic: b
     for nearest in sorted(by_rate, key=lambda other: abs(other - rate)):
         scored_bin = _default_bin(nearest)
         rivals = [bundle for bundle in by_rate[nearest] if bundle.manifest.architecture not in beaten]
-        fit = [one for one in rivals if not (is_automatic and one.manifest.scores[scored_bin].loses_to_frequencies)]
+        compared = {one.manifest.architecture for one in rivals if one.manifest.is_compared(stretch)}
+        rivals = [
+            one for one in rivals if one.manifest.is_compared(stretch) or one.manifest.architecture not in compared
+        ]
+        fit = [one for one in rivals if not (is_automatic and _loses_to_frequencies(one, scored_bin, stretch))]
         if fit:
             best = fit[0] if len(fit) == 1 else min(fit, key=lambda bundle: _rank(bundle, scored_bin, stretch))
             return _Pick(stretch, rate, best, scored_bin, rivals)
@@ -183,20 +189,31 @@ def _pick(stretch: range, rate: float, candidates: list[Bundle], is_automatic: b
     return _Pick(stretch, rate, None, _default_bin(rate), [])
 
 
+def _loses_to_frequencies(bundle: Bundle, scored_bin: str, stretch: range) -> bool:
+    """Judged on the model's whole region, because a stretch may be too short to tell."""
+    if bundle.whole:
+        return bundle.manifest.scores[scored_bin].loses_to_frequencies
+    mse, baseline_mse = _errors(bundle, scored_bin, bundle.region_at(stretch.start))
+    return mse is not None and baseline_mse is not None and mse >= baseline_mse
+
+
 def _rank(bundle: Bundle, scored_bin: str, rows: range) -> tuple[float, bool, float]:
     """The least error first. A tie goes to the model that needs no Keras, and then to the newest."""
     manifest = bundle.manifest
-    mse, _ = _errors(bundle, scored_bin, rows)
-    return mse or 0, manifest.architecture in WANT_GPU, -manifest.created.timestamp()
+    mse, baseline_mse = _errors(bundle, scored_bin, rows)
+    # On the same masks the baseline is the same. Where a model was only sampled, it allows for the other sites.
+    share = mse / baseline_mse if mse and baseline_mse else 0
+    return share, manifest.architecture in WANT_GPU, -manifest.created.timestamp()
 
 
 def _errors(bundle: Bundle, scored_bin: str, rows: range) -> tuple[float | None, float | None]:
-    """Return the held-out mse on these rows, and that of allele frequencies."""
-    if rows == bundle.manifest.core:
-        return bundle.manifest.scores[scored_bin].mse, bundle.manifest.scores[scored_bin].baseline_mse
+    """Return the held-out mse on these rows, and that of allele frequencies. Unsampled rows get the whole model's."""
+    overall = bundle.manifest.scores[scored_bin]
+    if rows == bundle.manifest.core and not bundle.whole:
+        return overall.mse, overall.baseline_mse
     scores = bundle.row_scores(scored_bin, rows)
     if not (hidden := int(scores.hidden.sum())):
-        return None, None
+        return (None, None) if bundle.manifest.is_compared(rows) else (overall.mse, overall.baseline_mse)
     return float(scores.error.sum()) / hidden, float(scores.baseline_error.sum()) / hidden
 
 
@@ -241,10 +258,11 @@ def _explain(chromosome: str, rows: range, rate: float, run: list[_Pick], reques
         evidence = "the panel has no held-out score for it"
     else:
         evidence = f"its held-out mse is {mse:.3g}, and that of allele frequencies {baseline_mse:.3g}"
+        evidence += ", on a sample of the sites" if manifest.r2_bin and not manifest.is_compared(rows) else ""
     return Choice.model_validate(
         common
         | {"model_id": bundle.id, "architecture": manifest.architecture, "phased": manifest.phased}
         | {"missing_rate_bin": str(manifest.missing_rate_bin), "bin_fits": bin_fits}
-        | {"mse": mse, "baseline_mse": baseline_mse}
+        | {"mse": mse, "baseline_mse": baseline_mse, "first_row": bundle.first_row}
         | {"reason": f"The median missing rate, {rate:.3f}, {relation} {manifest.missing_rate_bin}. {why}; {evidence}."}
     )

@@ -63,9 +63,12 @@ def held_out_r2(panel: Panel, choice: Choice, rows: range) -> NDArray[np.float32
     return bundle.row_scores(choice.scored_bin, rows).r2.astype(np.float32)
 
 
-def _load(bundle: Bundle, reference: Reference) -> Model:
+def read_trained(bundle: Bundle) -> Trained:
     manifest = bundle.manifest
     verify(bundle.path, {WEIGHTS_FILE: manifest.files[WEIGHTS_FILE]}, f"model {bundle.id}")
     weights = load_file(bundle.path / WEIGHTS_FILE)
-    trained = Trained(core=manifest.core, bin=manifest.missing_rate_bin, config=manifest.config, weights=weights)
-    return architecture(manifest.architecture).load(trained, reference)
+    return Trained(core=manifest.core, bin=manifest.missing_rate_bin, config=manifest.config, weights=weights)
+
+
+def _load(bundle: Bundle, reference: Reference) -> Model:
+    return architecture(bundle.manifest.architecture).load(read_trained(bundle), reference)

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal, Self, TypeVar
+from typing import Annotated, Any, Final, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
@@ -127,8 +127,14 @@ def scored_bins(bin_: MissingRateBin) -> list[MissingRateBin]:
     return [other for other in DEFAULT_BINS if other.low < bin_.high and bin_.low < other.high]
 
 
+class Contig(NamedTuple):
+    n_rows: PositiveInt
+    first_position: int
+    last_position: int
+
+
 class ModelManifest(Document):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2  # in 1, a model has one region, and its scores are not packed
     architecture: ArchitectureName
     chromosome: str
     start_row: NonNegativeInt
@@ -145,6 +151,12 @@ class ModelManifest(Document):
     created: datetime
     genofill_version: str
     files: Checksums = {}
+    # A model for many short contigs lists them all, in the order of its rows. The place above is that of the first.
+    contigs: dict[str, Contig] = {}
+    borders: list[int] = []  # between its regions
+    # If not all, the rows that were scored on the masks on which any other model would be. The rest were sampled.
+    compared: list[tuple[int, int]] | None = None
+    r2_bin: str | None = None  # outside `compared`, each row's r2 is the one that was measured in this bin
 
     @property
     def core(self) -> range:
@@ -152,4 +164,8 @@ class ModelManifest(Document):
 
     @property
     def region(self) -> str:
-        return f"{self.chromosome}:{self.first_position}-{self.last_position}"
+        place = f"{self.chromosome}:{self.first_position}-{self.last_position}"
+        return f"{place} and {len(self.contigs) - 1:,} more contigs" if len(self.contigs) > 1 else place
+
+    def is_compared(self, rows: range) -> bool:
+        return self.compared is None or any(start <= rows.start and rows.stop <= stop for start, stop in self.compared)

@@ -91,7 +91,7 @@ class Panel:
         on_disk, variants = _open_sites(path, entry.files[sites], entry.n_rows)
         if not self.manifest.has_haplotypes:
             return Reference(chromosome=chromosome, variants=variants, haplotypes=None, on_disk=on_disk)
-        ploidy = self._array(chromosome, "ploidy").astype(np.uint8)
+        ploidy = self.ploidy(chromosome)
         has_missing = self.file_name(chromosome, MISSING_FILE) in entry.files
         haplotypes = Haplotypes(
             alt=self._alleles(chromosome, ALT_FILE),
@@ -102,9 +102,12 @@ class Panel:
         )
         return Reference(chromosome=chromosome, variants=variants, haplotypes=haplotypes, on_disk=on_disk)
 
+    def ploidy(self, chromosome: str) -> NDArray[np.uint8]:
+        return self._array(chromosome, "ploidy").astype(np.uint8)
+
     def split(self, chromosome: str) -> Split:
         """Return the panel's split, less the samples that lack this chromosome."""
-        present = np.flatnonzero(self._array(chromosome, "ploidy"))
+        present = np.flatnonzero(self.ploidy(chromosome))
         tuning, scoring = np.isin(present, self.sample_split.tuning), np.isin(present, self.sample_split.scoring)
         if np.count_nonzero(~tuning & ~scoring) < 2:  # too few have it to hold any out
             tuning[:] = scoring[:] = False

@@ -6,6 +6,6 @@ from genofill_core.progress import Report, ignore
 
 def train(job: TrainJob, report: Report = ignore) -> TrainResult:
     """Safe to repeat: it goes on from where an interrupted run stopped."""
-    from genofill.training.run import run
+    from genofill.training.steps import run
 
     return run(job, report)

@@ -17,7 +17,7 @@ from genofill_core.mosaic.network import HIDDEN, Network, input_count
 from genofill_core.progress import Progress
 
 _STATES_KEY = "slots"  # as stored models name it
-_CORE_ROWS = 32768
+_BATCH_ROWS = 32768
 _BATCHES, _SAMPLES_PER_BATCH = 12, 24
 _ERROR_RATES = (0, 0, 0, 2e-3)
 _MOST_TYPED, _MOST_EXAMPLES = 5000, 600_000
@@ -26,9 +26,9 @@ _MOST_TYPED, _MOST_EXAMPLES = 5000, 600_000
 def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
     if unknown := set(options) - {"core_rows"}:
         raise InputError(f"mosaic has no option {min(unknown)!r}. Its only option is core_rows.")
-    most = options.get("core_rows", _CORE_ROWS)
+    most = options.get("core_rows", len(rows))
     if not isinstance(most, int) or most < 1:
-        raise InputError(f"core_rows is {most!r}. Give a whole number of sites, such as {_CORE_ROWS}.")
+        raise InputError(f"core_rows is {most!r}. Give a whole number of sites, such as {_BATCH_ROWS}.")
     return reference.cut(rows, most)
 
 
@@ -82,7 +82,7 @@ def _learn(reference: Reference, regions: Sequence[range], bin_: MissingRateBin,
 
 
 def train(task: TrainingTask) -> Iterator[Trained]:
-    """A chromosome's regions share what is learned for a bin: it has few parameters, and more data sets them better."""
+    """The cores share what is learned for a bin: it has few parameters, and more data sets them better."""
     panel = task.reference.haplotypes
     if panel is None or np.count_nonzero(panel.ploidy[panel.samples]) < 2:
         raise InputError(
@@ -92,10 +92,11 @@ def train(task: TrainingTask) -> Iterator[Trained]:
     bins = sorted({bin_ for wanted in task.wanted.values() for bin_ in wanted})
     for done, bin_ in enumerate(bins):
         task.report(Progress("train", done, len(bins), "bins"))
-        regions = [core for core, wanted in task.wanted.items() if bin_ in wanted]
+        served = [core for core, wanted in task.wanted.items() if bin_ in wanted]
+        regions = [region for core in served for region in task.reference.cut(core, _BATCH_ROWS)]
         passes, network = _learn(task.reference, regions, bin_, task.seed)
         weights = {"switch_rate": passes.switch_rate, "mismatch": passes.mismatch, **network._asdict()}
-        for core in regions:
+        for core in served:
             yield Trained(
                 core=core, bin=bin_, config={_STATES_KEY: passes.n_states, "horizon": passes.horizon}, weights=weights
             )

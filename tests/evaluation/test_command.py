@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main
-from genofill.training import run as training
+from genofill.training import storing
 from genofill_core.data.calls import encode
 from tests.simulate import simulate, write_vcf
 
@@ -156,13 +156,13 @@ def test_cross_validation_never_shows_a_method_its_targets(genofill, tmp_path):
 
 
 def test_the_autoencoder_is_published_scda_with_fresh_masks_in_a_panel_of_its_own(genofill, tmp_path, monkeypatch):
-    designs, publish = [], training.publish_bundle
+    designs, publish = [], storing.publish_bundle
 
     def note(panel, manifest, *rest):
         designs.append((panel.path, *map(manifest.config["design"].get, ["published", "unphased", "fresh_masks"])))
         return publish(panel, manifest, *rest)
 
-    monkeypatch.setattr(training, "publish_bundle", note)
+    monkeypatch.setattr(storing, "publish_bundle", note)
     file = write_vcf(tmp_path / "known.vcf", KNOWN)
     words = "--method ae --method scda --folds 2 --set width=4 --set epochs=1 --set epoch_size=64 --json"
     mse = overall(genofill("evaluate", "cross-validate", file, *words.split()), "mse")

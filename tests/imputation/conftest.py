@@ -28,5 +28,5 @@ def plain(lab):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Chromosome 1 becomes six chunks of 200 rows."""
-    monkeypatch.setattr(from_panel, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(from_panel, "CHUNK_ROWS", 200)
     monkeypatch.setattr(from_cohort, "CHUNK_ROWS", 200)

@@ -9,8 +9,9 @@ from genofill.training.build import ensure_panel
 from genofill.training.spec import TrainJob, TrainOptions
 from genofill_core.models.bins import MissingRateBin
 from genofill_core.progress import ignore
-from models_store.bundles import RowScores, publish_bundle
+from models_store.bundles import publish_bundle
 from models_store.manifests import BinScore, ModelManifest, scored_bins
+from models_store.row_scores import RowScores
 from tests.simulate import write_vcf
 
 BASELINE = 0.2
@@ -61,4 +62,4 @@ def add_bundle(panel, architecture, core, bin_, error, phased=True, weights=None
         genofill_version="0",
     )
     weights = weights or {"w": np.arange(3, dtype=np.float32)}
-    return publish_bundle(panel, manifest, weights, dict.fromkeys(manifest.scores, rows), sibling)
+    return publish_bundle(panel, manifest, weights, {name: [rows.pack()] for name in manifest.scores}, sibling)

@@ -42,7 +42,7 @@ def test_models_are_compared_on_the_rows_that_they_share(panel):
         (range(100, 200), stici.id),
         (RIGHT, mosaic.id),
     ]
-    assert [one.mse for one in choices] == pytest.approx([0.01, 0.05, 0.01])
+    assert [one.mse for one in choices] == pytest.approx([0.01, 0.05, 0.01], rel=0.01)
     assert "ahead of mosaic" in choices[1].reason
     assert [one.needs_keras for one in choices] == [False, True, False]
     np.testing.assert_allclose(held_out_r2(panel, choices[1], range(150, 153)), 0.75)

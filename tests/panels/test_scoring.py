@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from genofill.training import scoring
-from genofill.training.scoring import Scorer
+from genofill.training.scoring import Scorer, summarise
 from genofill_core.data.calls import ALT_COUNT, IS_COMPLETE, MISSING, haplotype_alleles
 from genofill_core.models.bins import DEFAULT_BINS
 from models_store.loading import FrequencyModel
@@ -17,7 +17,6 @@ POPULATION = simulate(60, 1000)
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(scoring, "BLOCK_SITES", 400)
-    monkeypatch.setattr(scoring, "PIECE_ROWS", 300)
 
 
 @dataclass
@@ -39,7 +38,8 @@ class NearestCopier:
 
 
 def score(model, core, bin_, population=POPULATION):
-    return Scorer(population.reference(), SAMPLES, seed=3).score(model, core, bin_)
+    scored = Scorer(population.reference(), SAMPLES, seed=3).score(model, core, bin_)
+    return summarise(scored.totals), scored.rows
 
 
 @pytest.mark.parametrize("bin_", DEFAULT_BINS, ids=str)

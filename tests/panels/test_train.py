@@ -1,11 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from app.cli import main
-from genofill.training import train
+from genofill.training import planning, steps, train
 from genofill_core.data.calls import encode
 from genofill_core.errors import InputError
 from models_store.bundles import list_bundles
@@ -140,6 +141,12 @@ def test_one_sample_is_no_reference(tmp_path):
 def test_a_budget_is_shared_out_by_the_work_that_is_left(tmp_path, monkeypatch):
     build_panel(tmp_path, simulate(12, 25), simulate(12, 75, chromosome="2"))
     budgets = []
-    monkeypatch.setattr("genofill_core.mosaic.architecture.train", lambda task: budgets.append(task.seconds) or [])
-    train(job_for(tmp_path, minutes=1000, **ONE_BIN))
+    monkeypatch.setitem(steps._RUNNERS, "train", lambda run, work, report: budgets.append(work.seconds))
+    monkeypatch.setattr(planning, "architecture", lambda name: SimpleNamespace(cores=lambda _, rows, options: [rows]))
+    job = job_for(tmp_path, minutes=1000, architecture="scda")
+    train(job)
     assert budgets == pytest.approx([15_000, 60_000], rel=0.01)  # the first used none of its share
+    budgets.clear()
+    for step in steps.prepare(job):
+        steps.run_step(job, step)
+    assert budgets == pytest.approx([15_000, 45_000], rel=0.01)  # workers don't wait to learn what another has used

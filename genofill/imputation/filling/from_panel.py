@@ -23,7 +23,7 @@ from models_store.choice import FREQUENCIES, Choice, choose, no_model_error, par
 from models_store.loading import held_out_r2, load_model
 from models_store.panels import Panel
 
-CHUNK_ROWS = 32768  # small models' cores are grouped up to this, and larger ones are cut at twice this
+CHUNK_ROWS = 32768  # small models' cores are grouped up to this, and larger ones are cut at it
 
 
 @dataclass(eq=False)
@@ -112,7 +112,7 @@ def _panel_chunks(
     pieces = [
         choice.model_copy(update={"start_row": rows.start, "stop_row": rows.stop})
         for choice in choices
-        for rows in reference.cut(choice.rows, 2 * CHUNK_ROWS)
+        for rows in reference.cut(choice.rows, CHUNK_ROWS)
     ]
     covered = wanted.start
     for phased, run in groupby(pieces, lambda choice: choice.phased and (needs_phasing or not unphased)):
