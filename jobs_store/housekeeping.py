@@ -17,6 +17,7 @@ from jobs_store.tables import credentials, folders_to_tidy
 from jobs_store.tables import jobs as job_table
 
 EXPIRED_TOKEN_DAYS = 30  # so that an owner can see why a token stopped working
+MOST_AT_ONCE = 10_000  # a query takes only so many parameters
 
 log = structlog.get_logger()
 
@@ -50,7 +51,7 @@ def keep_house(store: Store) -> None:
     with store.read() as db:
         old = db.scalars(select(job_table.c.id).where(now > EXPIRES_AT)).all()
         abandoned = uploads.expired(db)
-        untidy = db.scalars(select(folders_to_tidy.c.job_id).where(due).distinct()).all()
+        untidy = db.scalars(select(folders_to_tidy.c.job_id).where(due).distinct().limit(MOST_AT_ONCE)).all()
     for job_id in old:
         jobs.remove(store, audit.SERVER, job_id)
     for job_id in untidy:
@@ -58,6 +59,6 @@ def keep_house(store: Store) -> None:
     for upload_id in abandoned:
         uploads.remove(store, [upload_id])
     with store.write(durable=False) as db:
-        db.execute(delete(folders_to_tidy).where(due))
+        db.execute(delete(folders_to_tidy).where(due, folders_to_tidy.c.job_id.in_(untidy)))
         db.execute(delete(credentials).where(credentials.c.expires_at < now - EXPIRED_TOKEN_DAYS * DAY))
     store.database.keep_spare_room()

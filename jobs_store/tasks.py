@@ -13,10 +13,11 @@ from jobs_store import jobs as job_changes
 from jobs_store.jobs import FINISH_SHARE, PREPARE_SHARE, task_row
 from jobs_store.tables import Record, jobs, tasks, users, workers
 from jobs_store.users import quota
-from jobs_store.vocabulary import JobState, Queue, TaskKind, TaskState
+from jobs_store.vocabulary import JobKind, JobState, Queue, TaskKind, TaskState
 from jobs_store.workers import WorkerProfile
 
 MAX_CRASHES = 3
+LONG_TASK_SECONDS = 1
 CLAIMS = "claims"  # the write lock for `claim` and `reap`
 
 _running, _sibling = jobs.alias(), tasks.alias()
@@ -33,9 +34,12 @@ _FAIREST = (
         *tasks.c["id", "job_id", "kind", "name", "stage", "step", "crashes"],
         *jobs.c["user_id", "options", "inputs", "visible_panels", "work_folder"],
         *users.c["disabled", "role"],
+        users.c.name.label("owner"),
+        jobs.c.kind.label("job_kind"),
     )
     .where((jobs.c.state == JobState.RUNNING) | (_ROOM > 0))
-    .order_by(users.c.served_at, jobs.c.created_at, tasks.c.id)  # the user who has waited longest goes first
+    # The user who has waited longest goes first, and an admin's own jobs don't wait for their trainings.
+    .order_by(users.c.served_at, jobs.c.kind == JobKind.TRAIN, jobs.c.created_at, tasks.c.id)
     .limit(1)
 )
 _NEXT = {queue: _FAIREST.where(condition) for queue, condition in _IN_QUEUE.items()}
@@ -44,7 +48,8 @@ _LOCKED_JOB = select(jobs.c.id).where(jobs.c.id == bindparam("job")).with_for_up
 _CHANGE_TASK = update(tasks).where(tasks.c.id == bindparam("task"), tasks.c.job_id == _LOCKED_JOB)
 _TAKE = _CHANGE_TASK.where(tasks.c.state == TaskState.READY)
 _FENCED = _CHANGE_TASK.where(tasks.c.lease == bindparam("token"))
-_SERVED = update(users).where(users.c.id == bindparam("user"))
+_SERVED = update(users).where(users.c.id == bindparam("user"), users.c.served_at < bindparam("at"))
+_SERVED = _SERVED.values(served_at=bindparam("at"))
 _CHANGE_JOB = update(jobs).where(jobs.c.id == bindparam("job"))
 _SHOW_PROGRESS = _CHANGE_JOB.values(
     state=JobState.RUNNING,
@@ -90,7 +95,7 @@ def claim(db: Connection, worker: WorkerProfile, queue: Queue, seconds: float) -
         return None
     lease = Lease(task, secrets.token_hex(8))
     held = {"state": TaskState.LEASED, "worker": worker.name, "lease": lease.token, "lease_expires_at": now + seconds}
-    db.execute(_SERVED, {"user": task.user_id, "served_at": now})
+    db.execute(_SERVED, {"user": task.user_id, "at": now})
     if not db.execute(_TAKE, held | {"task": task.id, "job": task.job_id}).rowcount:  # it has just been cancelled
         return claim(db, worker, queue, seconds)
     db.execute(_SHOW_PROGRESS, {"job": task.job_id, "now": now, "stage": task.stage})
@@ -103,7 +108,10 @@ def heartbeat(db: Connection, lease: Lease, seconds: float, stage: str, fraction
     db.execute(_SHOW_PROGRESS, {"job": lease.task.job_id, "now": time.time(), "stage": stage})
 
 
-def complete(db: Connection, lease: Lease) -> None:
+def complete(db: Connection, lease: Lease, seconds: float = 0) -> None:
+    """After a long task, others go first for as long again. So a small job waits for one such task, not one a step."""
+    if seconds >= LONG_TASK_SECONDS:
+        db.execute(_SERVED, {"user": lease.task.user_id, "at": time.time() + seconds})
     _fenced(db, lease, state=TaskState.DONE, fraction=1, **_NO_LEASE)
 
 

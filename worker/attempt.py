@@ -13,7 +13,7 @@ from genofill_core.progress import Progress
 from jobs_store import jobs, panel_access, tasks
 from jobs_store.settings import GB
 from jobs_store.store import Store
-from jobs_store.vocabulary import JobState, Role, TaskKind
+from jobs_store.vocabulary import JobKind, JobState, Role, TaskKind
 from worker.child import Child, ChildDied
 from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
 from worker.training_clock import TrainingClock
@@ -29,6 +29,7 @@ class Attempt:
         self._progress = Progress(lease.task.stage)
         self._fraction, self._training = 0.0, TrainingClock(time.monotonic())
         self._lines: list[str] = []
+        self._seconds = 0.0
         self._work_folder: str = lease.task.work_folder or f"work-{lease.token}"
         self._outcome: Outcome | ChildDied | None = None
 
@@ -37,12 +38,14 @@ class Attempt:
         if refusal := self._refusal():
             self._outcome = Outcome(error=refusal)
             return
+        started = time.monotonic()
         child.send(self._order())
         try:
             self._outcome = self._watch(child, must_stop)
         except ChildDied as death:
             self._outcome = death
         finally:
+            self._seconds = time.monotonic() - started
             if not isinstance(self._outcome, Outcome) or self._outcome.trace:
                 child.stop()
         if isinstance(self._outcome, Outcome) and self.failed:  # so that a full disk has room to record the failure
@@ -52,11 +55,13 @@ class Attempt:
     def _refusal(self) -> str | None:
         """What its owner may do can change while a job waits."""
         task, panel = self._task, self._task.options["panel"]
-        if task.kind in (TaskKind.PREPARE, TaskKind.TRAIN) and task.disabled:
+        if task.kind in (TaskKind.STEP, TaskKind.FINISH):
+            return None
+        if task.disabled:
             return "The job did not start, because its owner's account was disabled."
-        if task.kind == TaskKind.TRAIN and task.role != Role.ADMIN:
+        if task.job_kind == JobKind.TRAIN and task.role != Role.ADMIN:
             return "The training did not start, because its owner is no longer an admin."
-        if task.kind == TaskKind.PREPARE:
+        if task.job_kind == JobKind.IMPUTE:
             with self._store.read() as db:
                 if not panel_access.may_use(self._store, db, task.user_id, panel):
                     return (
@@ -141,7 +146,7 @@ class Attempt:
             tasks.crashed(db, self._lease, str(outcome))
             log.warning("task crashed", job_id=job_id, task=self._task.name, cause=str(outcome))
         else:
-            tasks.complete(db, self._lease)
+            tasks.complete(db, self._lease, self._seconds)
             if outcome.trace:
                 log.error("task failed", job_id=job_id, task=self._task.name, trace=outcome.trace)
             jobs.log(db, job_id, self._lines)

@@ -23,6 +23,11 @@ MAX_UNREAD = 100  # broadcasts, after which their listener counts as gone
 
 
 class Channel(filesystem.Channel):  # type: ignore[misc]
+    @cached_property
+    def _listed(self) -> dict[str, list[str]]:
+        """Names are kept between reads, or taking a long queue's messages would cost the square of their number."""
+        return {}
+
     def _new_queue(self, queue: str, **_: Any) -> None:
         os.makedirs(f"{self.data_folder_in}/{queue}", exist_ok=True)
 
@@ -38,9 +43,11 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
 
     def _get(self, queue: str) -> Any:
         """Whoever unlinks a message owns it."""
-        for name in sorted(os.listdir(folder := f"{self.data_folder_in}/{queue}")):
+        folder = f"{self.data_folder_in}/{queue}"
+        while names := self._listed.get(queue) or sorted(os.listdir(folder), reverse=True):
+            self._listed[queue] = names
             # Another worker may be quicker, or a power cut may have torn it.
-            with suppress(FileNotFoundError, ValueError), FileIO(f"{folder}/{name}") as file:
+            with suppress(FileNotFoundError, ValueError), FileIO(f"{folder}/{names.pop()}") as file:
                 os.unlink(file.name)
                 return json.loads(file.read())
         raise Empty

@@ -27,7 +27,7 @@ from worker.runner import Runner
 log = structlog.get_logger()
 
 
-def run_worker(store: Store, queues: Sequence[Queue], threads: int, embedded: bool) -> None:
+def run_worker(store: Store, queues: Sequence[Queue], threads: int, idle_seconds: float | None, embedded: bool) -> None:
     profile = WorkerProfile(
         name=f"{socket.gethostname()}-{os.getpid()}",
         device=device().name,
@@ -47,6 +47,12 @@ def run_worker(store: Store, queues: Sequence[Queue], threads: int, embedded: bo
 
         runner.run_task(Queue(request.delivery_info["routing_key"]), show)
 
+    def check_in() -> None:
+        runner.check_in()
+        if idle_seconds and runner.has_been_idle(idle_seconds):
+            log.info("worker idle", worker=profile.name, seconds=idle_seconds)
+            os.kill(os.getpid(), signal.SIGTERM)
+
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root, on many lines that are not JSON
     broker.celery.task(run_task, name=RUN_TASK, bind=True)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # or Celery replaces our log format
@@ -64,7 +70,7 @@ def run_worker(store: Store, queues: Sequence[Queue], threads: int, embedded: bo
         threading.Thread(target=_stop_with_server, daemon=True).start()
     log.info("worker started", worker=profile.name, device=profile.device, queues=profile.queues, threads=threads)
     try:
-        with repeating(runner.check_in, seconds), repeating(runner.sweep, seconds):
+        with repeating(check_in, seconds), repeating(runner.sweep, seconds):
             celery_worker.start()
     finally:
         runner.close()

@@ -1,4 +1,4 @@
-"""Turns a finished folder into the rows that the database keeps of it."""
+"""Describes a finished folder in the rows that the database keeps of it."""
 
 from pathlib import Path
 from typing import Any

@@ -25,7 +25,7 @@ class Runner:
         self._store, self._profile, self._broker = broker.store, profile, broker
         self._child = Child(profile.threads, show_output=self._store.settings.log_level == "debug")
         self._busy = threading.Lock()
-        self._stop_by = math.inf
+        self._stop_by, self._idle_since = math.inf, time.monotonic()
 
     def run_task(self, queue: Queue, on_claim: Callable[..., None] = lambda **_: None) -> bool:
         """Return whether the queue had a task."""
@@ -36,6 +36,7 @@ class Runner:
             if lease:
                 on_claim(job=lease.task.job_id, step=lease.task.name)
                 self._run(lease)
+                self._idle_since = time.monotonic()
                 return True
         return False
 
@@ -43,6 +44,12 @@ class Runner:
         """Jobs go on while the broker is away, without messages."""
         while not self._broker.sweep() and any(map(self.run_task, self._profile.queues)):
             pass
+
+    def has_been_idle(self, seconds: float) -> bool:
+        if self._busy.locked() or time.monotonic() - self._idle_since < seconds:
+            return False
+        with self._store.read() as db:  # a message may be on its way
+            return not any(map(tasks.count_startable(db).get, self._profile.queues))
 
     def check_in(self) -> None:
         settings = self._store.settings

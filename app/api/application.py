@@ -38,7 +38,7 @@ def create_app(store: Store) -> FastAPI:
     app.add_middleware(Gate, store=store)
     app.add_middleware(Observer)
     app.add_middleware(MethodOverride)
-    # The limit is not the app's, where it would turn the gate's 401 for a large upload into a 413.
+    # The limit is not the app's, where it would replace the gate's 401 for a large upload with a 413.
     for module in (submissions, jobs, results, uploads, panels, account, admin):
         app.include_router(module.router, prefix=API, responses=DOCUMENTED, max_body_size=MAX_JSON_BYTES)
     app.include_router(health.router)

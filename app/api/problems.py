@@ -1,4 +1,4 @@
-"""Turns errors into replies. Each is {"detail": one sentence}."""
+"""Makes replies of errors. Each is {"detail": one sentence}."""
 
 import errno
 from collections.abc import Mapping

@@ -28,6 +28,7 @@ from jobs_store.vocabulary import Queue
 )
 @click.option("--gpu", type=click.IntRange(min=0), help="Use this card, counting from 0. Start one worker for each.")
 @click.option("--cpu", is_flag=True, help="Use no card, even for the gpu queue.")
+@click.option("--idle-seconds", type=click.IntRange(min=1), help="Exit after this long with no task.  [default: never]")
 @click.option("--check", is_flag=True, help="Start nothing, and fail unless a worker on this machine is alive.")
 @click.option("--embedded", is_flag=True, hidden=True, help="Stop when stdin closes.")
 def command(
@@ -36,6 +37,7 @@ def command(
     threads: int | None,
     gpu: int | None,
     cpu: bool,
+    idle_seconds: int | None,
     check: bool,
     embedded: bool,
 ) -> None:
@@ -54,4 +56,4 @@ def command(
         raise InputError(
             f"This worker has no usable GPU: {device().why_no_gpu}. Add --cpu to run networks without one."
         )
-    run_worker(open_store(data_dir), [Queue(name) for name in queues], threads or thread_count(), embedded)
+    run_worker(open_store(data_dir), list(map(Queue, queues)), threads or thread_count(), idle_seconds, embedded)

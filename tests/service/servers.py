@@ -16,6 +16,7 @@ from jobs_store import credentials, users
 from jobs_store.settings import Settings
 from jobs_store.store import Store
 from jobs_store.tables import tasks
+from worker.broker import Broker
 
 GENOFILL = str(Path(sys.executable).with_name("genofill"))
 PATIENCE = 300  # seconds; a first job waits while Numba compiles
@@ -150,6 +151,10 @@ class Server:
 
     def workers(self):
         return self.client("admin").get("/api/v1/admin/workers").json()
+
+    def queue_lengths(self):
+        with Broker(self.store).celery.connection() as connection:
+            return [connection.default_channel.queue_declare(queue).message_count for queue in ("cpu", "gpu")]
 
     def kill(self):
         self.api.kill()

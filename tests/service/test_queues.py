@@ -32,11 +32,6 @@ def unswept(deployment, case, tmp_path_factory):
         yield server
 
 
-def lengths(server):
-    with Broker(server.store).celery.connection() as connection:
-        return [connection.default_channel.queue_declare(queue).message_count for queue in ("cpu", "gpu")]
-
-
 def test_the_queue_holds_a_message_for_each_ready_task(unswept, case):
     job_id, child = hold_midway(unswept, case, unswept.api)
     others = [unswept.submit(case.small, panel=PANEL) for _ in range(2)]
@@ -44,14 +39,14 @@ def test_the_queue_holds_a_message_for_each_ready_task(unswept, case):
     def agrees():
         with unswept.store.read() as db:
             ready = db.scalar(select(func.count()).where(tasks.c.state == "ready"))
-        return ready >= len(others) and lengths(unswept) == [ready, 0]
+        return ready >= len(others) and unswept.queue_lengths() == [ready, 0]
 
     until(agrees, 20)
     child.resume()
     case.check(unswept, job_id, case.large)
     for other in others:
         case.check(unswept, other, case.small)
-    until(lambda: lengths(unswept) == [0, 0], 20)
+    until(lambda: unswept.queue_lengths() == [0, 0], 20)
     assert len(starts(unswept, job_id)) == 2 + CHROMOSOMES
     assert '"level": "warning"' not in unswept.log
 
@@ -103,16 +98,16 @@ def test_the_api_keeps_the_queues_true_with_no_worker(deployment, start_server, 
     """An autoscaler that has stopped every worker must learn when to start one."""
     server = start_server(worker=False, sweep_seconds=0.1, **deployment())
     job_ids = [server.submit(upload, panel="self") for _ in range(6)]
-    until(lambda: lengths(server) == [4, 0], 20)  # the quota lets four start
+    until(lambda: server.queue_lengths() == [4, 0], 20)  # the quota lets four start
     for job_id in job_ids[:3]:
         server.client().post(f"{API}/jobs/{job_id}/cancel").raise_for_status()
-    until(lambda: lengths(server) == [3, 0], 20)
+    until(lambda: server.queue_lengths() == [3, 0], 20)
     with Broker(server.store).celery.connection() as connection:
         assert connection.default_channel.basic_get("cpu", no_ack=True)
-    until(lambda: lengths(server) == [3, 0], 20)
+    until(lambda: server.queue_lengths() == [3, 0], 20)
     form = {"panel": "new", "architecture": "scda"}
     server.client("admin").post(f"{API}/admin/training", files={"files": ("a", b"x")}, data=form).raise_for_status()
-    until(lambda: lengths(server) == [4, 1], 20)  # a worker of either kind would take it
+    until(lambda: server.queue_lengths() == [4, 1], 20)  # a worker of either kind would take it
     assert 'genofill_ready_tasks{queue="cpu"} 4.0' in server.client("admin").get("/metrics").text
 
 
