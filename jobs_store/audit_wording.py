@@ -24,6 +24,7 @@ _SENTENCES = {
     "job.delete": "Deleted the job {job}",
     "job.download": "Downloaded {detail} of the job {job}",
     "panel.train": "Started the training {job}",
+    "panel.install": "Started to install {job} from the catalogue",
     "panel.import": "Imported the panel {subject}",
     "panel.export": "Exported the panel {subject} {models}",
     "panel.restrict": "Shared the panel {subject} with {members}",

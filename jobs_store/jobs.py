@@ -101,6 +101,7 @@ def submit(store: Store, actor: audit.Actor, job: Submission) -> str:
         share = 1 if first == TaskKind.TRAIN else PREPARE_SHARE
         add_tasks(db, job.id, [task_row(first, wave=0, share=share, queue=job.queue, state=TaskState.READY)])
         action = "panel.train" if first == TaskKind.TRAIN else "job.submit"
+        action = "panel.install" if "catalogue" in job.options else action
         audit.record(db, actor, action, job.id, job_id=job.id, panel=job.options["panel"], label=job.name)
     for upload_id in job.uploads:
         (store.files.uploads / upload_id).unlink(missing_ok=True)

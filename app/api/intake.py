@@ -62,7 +62,8 @@ class Intake:
         roles = {source.files: source.role for source in sources}
         for file in self.form.files:
             if file.field not in roles:
-                raise InputError(f"A file came in the field {file.field!r}. Send it as 'files'.")
+                remedy = "Send it as 'files'." if roles else "This route takes none."
+                raise InputError(f"A file came in the field {file.field!r}. {remedy}")
             self.inputs.append({"name": file.name, "size": file.size, "sha256": file.sha256, "role": roles[file.field]})
         for source in sources:
             if source.files in self.form.fields:

@@ -13,6 +13,8 @@ from app.api.context import Caller, Context
 from app.api.forms import Form, FormFile
 from app.api.intake import GENOTYPES, MAPS, Intake, take_options
 from genofill import example
+from genofill.catalogue.plan import plan_of
+from genofill.catalogue.spec import InstallOptions
 from genofill.spec import SELF_PANEL, ImputeOptions
 from genofill.training.spec import TrainOptions
 from genofill_core.errors import InputError
@@ -110,6 +112,13 @@ def plan_training(db: Connection, intake: Intake, defaults: Mapping[str, Any] | 
     return read_training(intake.store, db, intake.caller, intake.form, defaults or {})
 
 
+def plan_install(db: Connection, intake: Intake, defaults: Mapping[str, Any] | None = None) -> Plan:
+    intake.gather(db)
+    options = take_options(intake.form, InstallOptions, defaults or {})
+    plan_of(options, intake.store.files.panels)
+    return {"kind": JobKind.TRAIN, "options": options.model_dump(), "visible_panels": None}
+
+
 def plan_example(db: Connection, intake: Intake) -> Plan:
     panel = example.install_example(intake.store.files.panels)
     shutil.copyfile(example.EXAMPLE_UPLOAD, intake.path(0))
@@ -126,6 +135,8 @@ def plan_rerun(db: Connection, intake: Intake) -> Plan:
         return plan_imputation(db, intake, options)
     if not intake.caller.is_admin:
         raise HTTPException(403, "Only an admin can train.")
+    if "catalogue" in earlier.options:
+        return plan_install(db, intake, options)
     return plan_training(db, intake, options) | {"share_with": earlier.share_with}
 
 

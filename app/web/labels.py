@@ -41,5 +41,7 @@ LABELS = {
     "seed": Label("Seed"),
     "preset": Label("Preset", choices={"compact": "Compact", "paper": "Paper"}),
     "unphased": Label("Unphased"),
+    "catalogue": Label("Catalogue entry"),
+    "chromosomes": Label("Chromosomes"),
     "share_with": Label("Who may use it"),
 }

@@ -11,6 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 
 from app.web.labels import LABELS
+from genofill.catalogue.spec import InstallOptions
 from genofill.report import THEME_FILE
 from genofill.spec import ImputeOptions
 from genofill.training.spec import TrainOptions
@@ -25,6 +26,7 @@ PAGES = {
     "/admin": "queue",
     "/admin/users": "users",
     "/admin/training": "training",
+    "/admin/catalogue": "catalogue",
     "/admin/audit": "audit",
     "/sign-in": "sign_in",
     "/join": "join",
@@ -48,6 +50,7 @@ templates.env.globals.update(
     labels={name: asdict(label) for name, label in LABELS.items()},
     states=list(JobState),
     impute_options=ImputeOptions.model_json_schema()["properties"],
+    install_options=InstallOptions.model_json_schema()["properties"],
     train_options=TrainOptions.model_json_schema()["properties"],
 )
 

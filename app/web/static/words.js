@@ -2,6 +2,7 @@
 
 const LABELS = JSON.parse(document.body.dataset.labels);
 const COMMANDS = [
+  [/^genofill panels install\b/, "the Catalogue page"],
   [/^genofill (models|panels)\b/, "the Panels page"],
   [/^genofill train\b/, "a training by an admin"],
 ];

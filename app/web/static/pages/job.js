@@ -8,7 +8,13 @@ import { choiceOf, inPageWords, labelOf } from "../words.js";
 
 const path = location.pathname; // the API's path is the page's own
 const schema = JSON.parse(byId("details").dataset.schema);
+const CHANGES = " with a corrected file, another panel or other options.";
 const MOST_INPUTS = 10;
+
+function formOf({ id, kind, options }) {
+  if (!options.catalogue) return `${kind === "train" ? "/admin/training" : "/"}?from=${id}`;
+  return `/admin/catalogue?${new URLSearchParams(Object.entries(options).filter(([, value]) => value))}`;
+}
 
 function draw(job) {
   const ended = hasEnded(job);
@@ -23,7 +29,7 @@ function draw(job) {
   if (job.state === "running") byId("progress").value = job.progress;
   else byId("progress").removeAttribute("value");
   byId("report").href = `${API}${path}/files/report.html`;
-  byId("again").href = `${job.kind === "train" ? "/admin/training" : "/"}?from=${job.id}`;
+  byId("again").href = formOf(job);
   drawDetails(job);
   if (job.state === "failed") drawFailure(job, hasReport);
   if (job.question) drawQuestion(job);
@@ -61,7 +67,7 @@ function drawFailure(job, hasReport) {
   const link = (id, text) => el("a", { href: byId(id).href }, text);
   const remedies = [
     hasReport && el("li", {}, link("report", "Read the findings"), " of the checks."),
-    job.owner === user && el("li", {}, link("again", "Run it again"), " with a corrected file, another panel or other options."),
+    job.owner === user && el("li", {}, link("again", "Run it again"), job.options.catalogue ? ", and it goes on from where it stopped." : CHANGES),
     el("li", {}, `If the fault is not in your files, give your admin this job's id, ${job.id}.`),
   ];
   byId("error").replaceChildren(...inPageWords(job.error));
