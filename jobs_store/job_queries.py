@@ -10,11 +10,12 @@ from sqlalchemy import ColumnElement, Connection, bindparam, case, cast, func, o
 from jobs_store.credentials import DAY
 from jobs_store.database import page_of
 from jobs_store.errors import NotFound
+from jobs_store.jobs import PREPARE_SHARE
 from jobs_store.tables import AnyText, Record, jobs, log_lines, metrics, policy, result_files, users
 from jobs_store.users import named, quota
 from jobs_store.vocabulary import JobKind, JobState
 
-PROGRESS_FOR_ESTIMATE = 0.05
+PROGRESS_FOR_ESTIMATE = 0.01
 MAX_LOG_LINES = 1000
 
 # A period counts from when it was set at the earliest, so that a slip of an admin's finger deletes nothing at once.
@@ -98,9 +99,11 @@ def _queue_places(db: Connection) -> dict[str, int]:
 
 
 def _seconds_left(job: Record) -> float | None:
-    if job.state != JobState.RUNNING or job.progress < PROGRESS_FOR_ESTIMATE:
+    """The steps set the pace: preparing may take a hundredth of a job's time, or most of it."""
+    done = job.progress - PREPARE_SHARE
+    if job.state != JobState.RUNNING or done < PROGRESS_FOR_ESTIMATE:
         return None
-    return max(0.0, round(float((time.time() - job.started_at) * (1 - job.progress) / job.progress), 1))
+    return max(0.0, round(float((time.time() - (job.planned_at or job.started_at)) * (1 - job.progress) / done), 1))
 
 
 def log_after(db: Connection, job_id: str, line_id: int, last: int | None) -> Sequence[Record]:

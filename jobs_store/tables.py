@@ -160,6 +160,7 @@ jobs = Table(
     _required("stored_bytes", BigInteger),
     _required("created_at", Double),
     Column("started_at", Double),
+    Column("planned_at", Double),  # when its steps were known
     Column("ended_at", Double),
     UniqueConstraint("user_id", "idempotency_key"),
     Index(None, "user_id", "created_at", "stored_bytes"),

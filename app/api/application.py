@@ -14,7 +14,7 @@ from app.api.gate import Gate
 from app.api.method_override import MethodOverride
 from app.api.observer import Observer
 from app.api.problems import DOCUMENTED, handle_errors
-from app.api.routes import account, admin, health, jobs, panels, results, submissions, uploads
+from app.api.routes import account, admin, catalogue, health, jobs, panels, results, submissions, uploads
 from app.api.watcher import Watcher
 from jobs_store.housekeeping import keep_house, repeating
 from jobs_store.store import Store
@@ -39,7 +39,7 @@ def create_app(store: Store) -> FastAPI:
     app.add_middleware(Observer)
     app.add_middleware(MethodOverride)
     # The limit is not the app's, where it would replace the gate's 401 for a large upload with a 413.
-    for module in (submissions, jobs, results, uploads, panels, account, admin):
+    for module in (submissions, jobs, results, uploads, panels, catalogue, account, admin):
         app.include_router(module.router, prefix=API, responses=DOCUMENTED, max_body_size=MAX_JSON_BYTES)
     app.include_router(health.router)
     web.mount(app)

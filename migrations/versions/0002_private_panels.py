@@ -19,6 +19,7 @@ def upgrade() -> None:
     _name_audit_subjects()
     _restart_running_jobs()
     op.add_column("jobs", sa.Column("question", sa.JSON()))
+    op.add_column("jobs", sa.Column("planned_at", sa.Double()))
     op.add_column("jobs", sa.Column("share_with", sa.Text()))
     op.create_table(
         "reused_inputs",
