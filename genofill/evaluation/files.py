@@ -15,7 +15,7 @@ from genofill_core.options import ReadOptions
 from genofill_core.readers import read_genotypes
 from genofill_core.writers import bgzf
 from genofill_core.writers.indexed import Header
-from genofill_core.writers.records import Records, cells_of
+from genofill_core.writers.records import Records, pairs_of
 from genofill_core.writers.vcf import Vcf
 
 
@@ -48,7 +48,7 @@ def write_vcf(
                 rows = block.start + np.flatnonzero(KNOWN_COUNT[matrix[block]].any(axis=1) | (not drop_empty))
                 if len(rows):
                     records = Records(
-                        chromosome=truth.chromosome, variants=variants[rows], cells=cells_of(matrix[rows])
+                        chromosome=truth.chromosome, variants=variants[rows], pairs=pairs_of(matrix[rows])
                     )
                     file.write(Vcf(header).encode(records).data)
         file.write(bgzf.EOF_BLOCK)

@@ -9,6 +9,7 @@ from pathlib import PurePath
 import numpy as np
 import polars as pl
 
+from genofill.imputation.stage import Stage
 from genofill.imputation.workspace import SITE_CHECKS_FILE, Workspace
 from genofill.imputation.writing.formats import version_of
 from genofill.imputation.writing.tsv_files import EXCLUDED_FILE, to_tsv
@@ -24,8 +25,8 @@ from genofill.quality import (
     SiteAction,
     Summary,
 )
-from genofill.spec import SELF_PANEL, ImputeJob, InputFile
-from genofill_core.genome.regions import Region as Span
+from genofill.spec import SELF_PANEL, ImputeJob, InputFile, Step
+from genofill_core.errors import InputError
 from genofill_core.harmonise import Harmonised, PanelView, harmonise
 from genofill_core.progress import Progress, Report
 from genofill_core.qc import Checks, check
@@ -46,7 +47,22 @@ _SITE_CHECKS = pl.Schema(
 )
 
 
-def check_upload(work: Workspace, span: Span | None, report: Report) -> tuple[Quality, str | None]:
+class Reading(Stage):
+    """Every later plan depends on the cohort, so this stage does its work as it plans."""
+
+    def plan(self, work: Workspace, report: Report) -> list[Step]:
+        if work.job.options.models and work.job.options.panel == SELF_PANEL:
+            raise InputError("Panel 'self' has no stored models to pin. Leave out `models`, or name their panel.")
+        work.checked, refusal = _check_upload(work, report)
+        if refusal:
+            raise InputError(refusal)
+        summary = work.checked.summary
+        found = f"{summary.samples:,} samples and {summary.uploaded_sites:,} sites"
+        report(Progress("check", message=f"Read {found}, of which {summary.typed_sites:,} are used."))
+        return []
+
+
+def _check_upload(work: Workspace, report: Report) -> tuple[Quality, str | None]:
     """Fill `work.prepared` with the cohort and the site tables. Return the findings, and why QC refuses, if it does."""
     job, options = work.job, work.job.options
     panel = panel_view(work.panel) if work.panel else None
@@ -54,7 +70,7 @@ def check_upload(work: Workspace, span: Span | None, report: Report) -> tuple[Qu
     work.prepared.mkdir(parents=True)
     with draft_folder(job.work_dir) as scratch:
         genotypes = read_genotypes([(file.path, file.name) for file in job.inputs], scratch, options, report)
-        only = span.chromosome if span else None
+        only = work.region.chromosome if work.region else None
         harmonised = harmonise(genotypes, panel, work.prepared, only, report, options.species, options.build)
         report(Progress("check"))
         checked = check(harmonised, other_panels=_other_panels(job))

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from genofill.imputation.checking import Reading
 from genofill.imputation.filling.first_pass import FirstPass
 from genofill.imputation.filling.from_cohort import CohortImputer
 from genofill.imputation.filling.from_panel import PanelImputer
@@ -12,7 +13,6 @@ from genofill.imputation.filling.own_models import OwnModels
 from genofill.imputation.imputing import Imputing
 from genofill.imputation.plan import Plan
 from genofill.imputation.planning import Planning
-from genofill.imputation.reading import Reading
 from genofill.imputation.stage import Stage, report_share
 from genofill.imputation.warming import practice_job
 from genofill.imputation.workspace import open_workspace

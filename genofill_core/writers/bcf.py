@@ -12,10 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genofill_core.data.calls import ABSENT
-from genofill_core.writers.format import Part, Piece, Written
+from genofill_core.writers.format import ChunkFile, Piece, Written
 from genofill_core.writers.indexed import Header, compress_records, join_indexed
 from genofill_core.writers.lookup import Heads, Tables, make_tables
-from genofill_core.writers.records import INFO_TAGS, PRECISION, Records, Tag, cell_field, cell_genotypes
+from genofill_core.writers.records import INFO_TAGS, PRECISION, Records, Tag, pair_field, pair_genotypes
 
 _INT8, _INT32, _FLOAT, _CHARACTER = 1, 3, 5, 7
 _MISSING_FLOAT, _END_OF_FLOATS, _END_OF_INT8S = 0x7F800001, 0x7F800002, 0x81
@@ -62,10 +62,10 @@ class Bcf:
         data, bounds = np.frombuffer(b"".join(heads), np.uint8), np.cumsum([0, *map(len, heads)])
         return compress_records(records, Heads(data, bounds, table.astype(np.uint8), tail=0), tables)
 
-    def join(self, parts: Sequence[Part], folder: Path, stem: str) -> list[Written]:
+    def join(self, chunks: Sequence[ChunkFile], folder: Path, stem: str) -> list[Written]:
         text = self.header.text() + b"\0"
         head = b"BCF\2\2" + struct.pack("<I", len(text)) + text
-        return join_indexed(folder / f"{stem}.bcf", head, self.header.contigs, parts, is_text=False)
+        return join_indexed(folder / f"{stem}.bcf", head, self.header.contigs, chunks, is_text=False)
 
 
 def _typed(count: int, kind: int) -> bytes:
@@ -99,18 +99,18 @@ def _info(number: int, tag: Tag, column: pl.Series) -> list[bytes]:
 
 @cache
 def _tables(fields: tuple[str, ...]) -> Tables:
-    """The bytes of every cell for each field, unphased and then phased."""
+    """The bytes of every pair for each field, unphased and then phased."""
     entries = [_entries(name, phased) for phased in (False, True) for name in fields]
     return make_tables(entries, [entry[0].nbytes for entry in entries])
 
 
 def _entries(name: str, phased_row: bool) -> NDArray[Any]:
     if name == "GT":
-        alleles, phased = cell_genotypes(phased_row)
+        alleles, phased = pair_genotypes(phased_row)
         codes = np.array([1 << 1, 2 << 1, 0, 0], np.uint8)[alleles]
         codes[:, 1] = np.where(alleles[:, 1] == ABSENT, _END_OF_INT8S, codes[:, 1] | phased)
         return codes
-    field = cell_field(name, phased_row)
+    field = pair_field(name, phased_row)
     bits = (field.values / PRECISION).astype("<f4").view("<u4")
     bits[np.arange(bits.shape[1]) >= field.length[:, None]] = _END_OF_FLOATS
     bits[field.length == 0, 0] = _MISSING_FLOAT

@@ -1,4 +1,4 @@
-"""From what a model predicts to finished cells: observed alleles win, a site's ALTs fit together, GT is called."""
+"""From what a model predicts to finished pairs: observed alleles win, a site's ALTs fit together, GT is called."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from genofill_core.compiled.threads import thread_map
 from genofill_core.data.calls import ABSENT, ALT, CERTAIN, MISSING, NO_CALL, NO_HAPLOTYPE, REF, UNPHASED, Calls, Dosages
 from genofill_core.data.cohort import Ploidy
 from genofill_core.evaluation.moments import Moments, ratio
-from genofill_core.writers.records import ALT_IN_PHASE, CALLED, SAME_AS_FIRST, Cells
+from genofill_core.writers.records import ALT_IN_PHASE, CALLED, SAME_AS_FIRST, Pairs
 
 # The columns of a row's sums. They are whole numbers, so batches of samples add up exactly. The last five compare
 # observed alleles with what the model gave for them.
@@ -19,7 +19,7 @@ HAPLOTYPES, SAMPLES, PURE_LINES, TOTAL, SQUARES, FILLED = range(6)
 OBSERVED, OBSERVED_ALT, PREDICTED, PRODUCTS, PREDICTED_SQUARES = range(6, N_SUMS := 11)
 Sums = NDArray[np.int64]  # (rows, N_SUMS)
 
-_CELLS_AT_ONCE = 1 << 20
+_PAIRS_AT_ONCE = 1 << 20
 _DOSAGE = CALLED - 1  # masks a byte's dosage
 
 
@@ -43,7 +43,7 @@ class _Absent(NamedTuple):
 
 
 class Called(NamedTuple):
-    cells: Cells
+    pairs: Pairs
     sums: Sums
     agreement: NDArray[np.int64]  # (samples, 2): complete calls, and those that the model's dosage rounded to
 
@@ -61,13 +61,13 @@ def call_genotypes(
     if homozygous is not None and homozygous.shape != (len(dosages), n_samples):
         raise ValueError(f"{homozygous.shape} homozygous genotypes for {dosages.shape} dosages")
     dosages, calls = np.require(dosages, np.uint8, ["C", "W"]), np.require(calls, np.uint8, ["C", "W"])
-    cells, sums = dosages.view(np.uint16), np.zeros((len(dosages), N_SUMS), np.int64)
+    pairs, sums = dosages.view(np.uint16), np.zeros((len(dosages), N_SUMS), np.int64)
     lacking = (np.arange(2) >= ploidy.copies[:, :, None]).reshape(len(ploidy.copies), -1)
     stretch = np.where(lacking.any(axis=1), np.arange(len(lacking)), -1)[ploidy.stretch_of(rows.position)]
     absent = _Absent(stretch, np.where(lacking, NO_HAPLOTYPE, 0).astype(np.uint8))
     observed = _Observed(rows.typed, calls, rows.phased)
     site_starts = np.flatnonzero(np.diff(rows.site, prepend=-1, append=-1))
-    step = max(1, _CELLS_AT_ONCE // n_samples)
+    step = max(1, _PAIRS_AT_ONCE // n_samples)
 
     def call_sites(first: int) -> NDArray[np.int64]:
         starts, agreement = site_starts[first : first + step + 1], np.zeros((n_samples, 2), np.int64)
@@ -75,13 +75,13 @@ def call_genotypes(
         if homozygous is not None:
             _equalise(dosages, starts, observed, homozygous)
         _share_out(dosages, starts, observed)
-        _call(cells, starts, rows.phased, sums)
+        _call(pairs, starts, rows.phased, sums)
         if homozygous is not None:
             _call_homozygotes(dosages, starts, homozygous, sums)
         return agreement
 
     shares = thread_map(call_sites, range(0, len(site_starts) - 1, step))
-    return Called(cells, sums, sum(shares, np.zeros((n_samples, 2), np.int64)))
+    return Called(pairs, sums, sum(shares, np.zeros((n_samples, 2), np.int64)))
 
 
 @kernel
@@ -184,9 +184,9 @@ def _share_out(dosages: Dosages, site_starts: NDArray[np.int64], given: _Observe
                 anything |= dosages[row, left] | dosages[row, right]
             if anything == 0:
                 continue
-            pair = dosages[start:stop, left : right + 1]
-            ploidy = np.int64(pair[0, 0] != NO_HAPLOTYPE) + (pair[0, 1] != NO_HAPLOTYPE)
-            for row in range(len(pair)):
+            block = dosages[start:stop, left : right + 1]
+            ploidy = np.int64(block[0, 0] != NO_HAPLOTYPE) + (block[0, 1] != NO_HAPLOTYPE)
+            for row in range(len(block)):
                 call = calls[typed[start + row], sample] if typed[start + row] >= 0 else NO_CALL
                 is_free[row, 0], is_free[row, 1] = call & 3 == MISSING, call >> 2 & 3 == MISSING
                 if not phased and ploidy == 2 and is_free[row, 0] != is_free[row, 1]:
@@ -194,68 +194,68 @@ def _share_out(dosages: Dosages, site_starts: NDArray[np.int64], given: _Observe
                     is_free[row, 1] = not is_free[row, 0]
             if phased:
                 for copy in range(ploidy):
-                    _shrink(pair, is_free, copy, copy + 1)
-            _shrink(pair, is_free, 0, ploidy)
+                    _shrink(block, is_free, copy, copy + 1)
+            _shrink(block, is_free, 0, ploidy)
             if phased:
                 for copy in range(ploidy):
-                    _call_alleles(pair, is_free, copy, copy + 1)
+                    _call_alleles(block, is_free, copy, copy + 1)
             else:
-                _call_alleles(pair, is_free, 0, ploidy)
+                _call_alleles(block, is_free, 0, ploidy)
 
 
 @kernel
-def _shrink(pair: Dosages, is_free: NDArray[np.bool_], first_copy: int, stop_copy: int) -> None:
+def _shrink(block: Dosages, is_free: NDArray[np.bool_], first_copy: int, stop_copy: int) -> None:
     room, wanted = CERTAIN * (stop_copy - first_copy), 0
-    for row in range(len(pair)):
+    for row in range(len(block)):
         for copy in range(first_copy, stop_copy):
             if is_free[row, copy]:
-                wanted += pair[row, copy]
+                wanted += block[row, copy]
             else:
-                room -= min(pair[row, copy], CERTAIN)
+                room -= min(block[row, copy], CERTAIN)
     room = max(room, 0)
     if wanted > room:
-        for row in range(len(pair)):
+        for row in range(len(block)):
             for copy in range(first_copy, stop_copy):
                 if is_free[row, copy]:
-                    pair[row, copy] = pair[row, copy] * room // wanted
+                    block[row, copy] = block[row, copy] * room // wanted
 
 
 @kernel
-def _call_alleles(pair: Dosages, is_free: NDArray[np.bool_], first_copy: int, stop_copy: int) -> None:
+def _call_alleles(block: Dosages, is_free: NDArray[np.bool_], first_copy: int, stop_copy: int) -> None:
     """Hand out these copies of the site one by one, each to the allele with the most dosage that is still uncalled."""
     to_call = stop_copy - first_copy
     reference = CERTAIN * to_call
-    for row in range(len(pair)):
+    for row in range(len(block)):
         for copy in range(first_copy, stop_copy):
-            reference -= min(pair[row, copy], CERTAIN)
-            if pair[row, copy] and not is_free[row, copy]:
-                pair[row, copy] |= CALLED
+            reference -= min(block[row, copy], CERTAIN)
+            if block[row, copy] and not is_free[row, copy]:
+                block[row, copy] |= CALLED
                 to_call -= 1
     for _ in range(to_call):
         best, best_row = reference, -1
-        for row in range(len(pair)):
+        for row in range(len(block)):
             uncalled = 0
             for copy in range(first_copy, stop_copy):
-                uncalled += min(pair[row, copy] & _DOSAGE, CERTAIN) - CERTAIN * (pair[row, copy] >= CALLED)
+                uncalled += min(block[row, copy] & _DOSAGE, CERTAIN) - CERTAIN * (block[row, copy] >= CALLED)
             if uncalled > max(best, 0):
                 best, best_row = uncalled, row
         if best_row < 0:
             reference -= CERTAIN
         else:
-            pair[best_row, first_copy + (pair[best_row, first_copy] >= CALLED)] |= CALLED
+            block[best_row, first_copy + (block[best_row, first_copy] >= CALLED)] |= CALLED
 
 
 @kernel
-def _call(cells: Cells, site_starts: NDArray[np.int64], phased: bool, sums: Sums) -> None:
+def _call(pairs: Pairs, site_starts: NDArray[np.int64], phased: bool, sums: Sums) -> None:
     """Take every row's sums, and call the most probable genotype at sites with one ALT."""
     for site in range(len(site_starts) - 1):
         mark = CALLED if site_starts[site + 1] - site_starts[site] == 1 else 0
         for row in range(site_starts[site], site_starts[site + 1]):
-            line = cells[row]
+            line = pairs[row]
             haplotypes = samples = total = squares = 0
             for sample in range(len(line)):
-                cell = line[sample]
-                p, q = cell & _DOSAGE, cell >> 8 & _DOSAGE
+                pair = line[sample]
+                p, q = pair & _DOSAGE, pair >> 8 & _DOSAGE
                 has_p, has_q = p != NO_HAPLOTYPE, q != NO_HAPLOTYPE
                 p, q = min(p, CERTAIN) if has_p else 0, min(q, CERTAIN) if has_q else 0
                 two = np.int16(p * q if phased else min(p, q) * CERTAIN)
@@ -265,7 +265,7 @@ def _call(cells: Cells, site_starts: NDArray[np.int64], phased: bool, sums: Sums
                 is_one = one > none
                 first = mark if is_two | (is_one & (p >= q)) else 0
                 second = mark << 8 if is_two | (is_one & (p < q)) else 0
-                line[sample] = cell | first | second
+                line[sample] = pair | first | second
                 samples += has_p
                 haplotypes += has_q
                 total += p + q

@@ -14,13 +14,13 @@ from genofill_core.writers.records import Records
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Encoded records. Pieces that are written one after another make a part."""
+    """Encoded records. Pieces that are written one after another make a chunk's file."""
 
     data: bytes
     runs: Runs = field(default_factory=lambda: np.empty(0, RUN))
 
 
-class Part(NamedTuple):
+class ChunkFile(NamedTuple):
     chromosome: str
     path: Path
     runs: Runs
@@ -37,17 +37,17 @@ class Format(Protocol):
     def encode(self, records: Records) -> Piece:
         """Safe to call from several threads."""
 
-    def join(self, parts: Sequence[Part], folder: Path, stem: str) -> list[Written]:
+    def join(self, chunks: Sequence[ChunkFile], folder: Path, stem: str) -> list[Written]:
         """Write the finished files, whose names begin with `stem`."""
 
 
-def write_file(path: Path, chunks: Iterable[bytes]) -> Written:
+def write_file(path: Path, blocks: Iterable[bytes]) -> Written:
     """Hash on the way out, so that nobody has to read a large result again."""
     digest = hashlib.sha256()
     with path.open("wb") as file:
-        for chunk in chunks:
-            digest.update(chunk)
-            file.write(chunk)
+        for block in blocks:
+            digest.update(block)
+            file.write(block)
         return Written(path.name, file.tell(), digest.hexdigest())
 
 
@@ -56,8 +56,8 @@ def describe_file(path: Path) -> Written:
         return Written(path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
 
 
-def chunks_of(paths: Iterable[Path]) -> Iterable[bytes]:
+def contents_of(paths: Iterable[Path]) -> Iterable[bytes]:
     for path in paths:
         with path.open("rb") as file:
-            while chunk := file.read(1 << 19):
-                yield chunk
+            while block := file.read(1 << 19):
+                yield block

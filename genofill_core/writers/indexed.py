@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 
 from genofill_core.writers import bgzf, index
-from genofill_core.writers.format import Part, Piece, Written, chunks_of, write_file
+from genofill_core.writers.format import ChunkFile, Piece, Written, contents_of, write_file
 from genofill_core.writers.lookup import Heads, Tables, expand
 from genofill_core.writers.records import FORMAT_TAGS, INFO_TAGS, Records, Tag
 
@@ -59,7 +59,7 @@ def _declare(kind: str, tag: Tag) -> str:
 def compress_records(records: Records, heads: Heads, tables: Tables) -> Piece:
     blocks: list[bytes] = []
     block_of_row, place_of_row = [], []
-    for data, starts in expand(heads, records.cells, tables):
+    for data, starts in expand(heads, records.pairs, tables):
         block_of_row.append(len(blocks) + starts // bgzf.BLOCK_BYTES)
         place_of_row.append(starts % bgzf.BLOCK_BYTES)
         blocks += bgzf.blocks(data)
@@ -69,14 +69,14 @@ def compress_records(records: Records, heads: Heads, tables: Tables) -> Piece:
 
 
 def join_indexed(
-    path: Path, head: bytes, contigs: Sequence[str], parts: Sequence[Part], is_text: bool
+    path: Path, head: bytes, contigs: Sequence[str], chunks: Sequence[ChunkFile], is_text: bool
 ) -> list[Written]:
     packed_head = bgzf.compress(head)
     runs = {name: [np.empty(0, index.RUN)] for name in contigs}
     offset = len(packed_head)
-    for part in parts:
-        runs[part.chromosome].append(index.shifted(part.runs, offset))
-        offset += part.path.stat().st_size
-    data = write_file(path, chain([packed_head], chunks_of(part.path for part in parts), [bgzf.EOF_BLOCK]))
+    for chunk in chunks:
+        runs[chunk.chromosome].append(index.shifted(chunk.runs, offset))
+        offset += chunk.path.stat().st_size
+    data = write_file(path, chain([packed_head], contents_of(chunk.path for chunk in chunks), [bgzf.EOF_BLOCK]))
     suffix, content = index.build({name: np.concatenate(found) for name, found in runs.items()}, is_text)
     return [data, write_file(path.with_name(path.name + suffix), [content])]

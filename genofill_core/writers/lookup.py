@@ -1,4 +1,4 @@
-"""Turn rows of cells into bytes by table look-up. This loop writes nearly every byte of a result."""
+"""From rows of pairs to bytes by table look-up. This loop writes nearly every byte of a result."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,39 +10,39 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from genofill_core.compiled.kernel import kernel
-from genofill_core.writers.records import N_CELLS, Cells
+from genofill_core.writers.records import N_PAIRS, Pairs
 
 _WIDE = 16
 _CACHED_BYTES = 1 << 20  # what is formatted at a time, at most, so that it is compressed while still in the cache
 
 
 class Tables(NamedTuple):
-    entries: NDArray[np.uint8]  # (tables, N_CELLS, a multiple of _WIDE)
-    lengths: NDArray[np.uint8]  # (tables, N_CELLS)
+    entries: NDArray[np.uint8]  # (tables, N_PAIRS, a multiple of _WIDE)
+    lengths: NDArray[np.uint8]  # (tables, N_PAIRS)
     longest: int
 
 
 def make_tables(entries: Sequence[NDArray[Any]], lengths: Sequence[NDArray[np.integer] | int]) -> Tables:
-    """Each of `entries` has the bytes of every cell, of which `lengths` are used."""
+    """Each of `entries` has the bytes of every pair, of which `lengths` are used."""
     longest = max(int(np.max(length)) for length in lengths)
     if longest > np.iinfo(np.uint8).max:
         raise ValueError(f"an entry has {longest} bytes")
-    shape = len(entries), N_CELLS
+    shape = len(entries), N_PAIRS
     tables = Tables(np.zeros((*shape, -(-longest // _WIDE) * _WIDE), np.uint8), np.empty(shape, np.uint8), longest)
     for number, (entry, length) in enumerate(zip(entries, lengths, strict=True)):
-        as_bytes = np.ascontiguousarray(entry).view(np.uint8).reshape(N_CELLS, -1)[:, :longest]
+        as_bytes = np.ascontiguousarray(entry).view(np.uint8).reshape(N_PAIRS, -1)[:, :longest]
         tables.entries[number, :, : as_bytes.shape[1]] = as_bytes
         tables.lengths[number] = length
     return tables
 
 
 class Heads(NamedTuple):
-    """A row is written as one or more segments: a head, and then every cell by one of the tables."""
+    """A row is written as one or more segments: a head, and then every pair by one of the tables."""
 
     data: NDArray[np.uint8]
     bounds: NDArray[np.int64]  # (rows x segments + 1,)
     table: NDArray[np.uint8]  # (rows, segments)
-    tail: int  # how many of a head's last bytes, such as a newline, go after the cells
+    tail: int  # how many of a head's last bytes, such as a newline, go after the pairs
 
 
 def line_heads(text: bytes, table: NDArray[np.uint8]) -> Heads:
@@ -51,18 +51,18 @@ def line_heads(text: bytes, table: NDArray[np.uint8]) -> Heads:
     return Heads(data, np.append(0, np.flatnonzero(data == ord("\n")) + 1), table[:, None], tail=1)
 
 
-def expand(heads: Heads, cells: Cells, tables: Tables) -> Iterator[tuple[memoryview, NDArray[np.int64]]]:
+def expand(heads: Heads, pairs: Pairs, tables: Tables) -> Iterator[tuple[memoryview, NDArray[np.int64]]]:
     """Yield some rows' bytes, valid until the next are asked for, and where in them each row starts."""
     rows, segments = heads.table.shape
-    if rows != len(cells) or len(heads.bounds) != rows * segments + 1:
-        raise ValueError(f"{len(heads.bounds) - 1} heads and {heads.table.shape} tables for {len(cells)} rows")
-    longest_row = segments * (int(np.diff(heads.bounds).max(initial=0)) + cells.shape[1] * tables.longest)
+    if rows != len(pairs) or len(heads.bounds) != rows * segments + 1:
+        raise ValueError(f"{len(heads.bounds) - 1} heads and {heads.table.shape} tables for {len(pairs)} rows")
+    longest_row = segments * (int(np.diff(heads.bounds).max(initial=0)) + pairs.shape[1] * tables.longest)
     out = np.empty(_CACHED_BYTES + longest_row + _WIDE, np.uint8)
     starts = np.empty(rows + 1, np.int64)
-    cells, heads = np.ascontiguousarray(cells), heads._replace(table=heads.table.copy())
+    pairs, heads = np.ascontiguousarray(pairs), heads._replace(table=heads.table.copy())
     row = 0
     while row < rows:
-        stop = _expand(heads, cells, tables, row, out, starts)
+        stop = _expand(heads, pairs, tables, row, out, starts)
         yield out.data[: starts[stop]], starts[row:stop].copy()
         row = stop
 
@@ -84,12 +84,12 @@ def _copy_wide(typing_context: Any, target: Any, to: Any, source: Any, start: An
 
 @kernel
 def _expand(
-    given: Heads, cells: Cells, tables: Tables, row: int, out: NDArray[np.uint8], starts: NDArray[np.int64]
+    given: Heads, pairs: Pairs, tables: Tables, row: int, out: NDArray[np.uint8], starts: NDArray[np.int64]
 ) -> int:
     (heads, bounds, table_of, tail), (entries, lengths, _) = given, tables
     segments, width = table_of.shape[1], entries.shape[2]
     at = 0
-    while row < len(cells) and at < _CACHED_BYTES // 2:
+    while row < len(pairs) and at < _CACHED_BYTES // 2:
         starts[row] = at
         for segment in range(segments):
             head, head_end = bounds[row * segments + segment], bounds[row * segments + segment + 1]
@@ -97,18 +97,18 @@ def _expand(
                 out[np.uintp(at + byte)] = heads[np.uintp(head + byte)]
             at += head_end - head - tail
             entry, length = entries[table_of[row, segment]], lengths[table_of[row, segment]]
-            # Each store spills past its cell's end, and the next cell overwrites what it spilled.
+            # Each store spills past its pair's end, and the next pair overwrites what it spilled.
             if width == _WIDE:
-                for sample in range(cells.shape[1]):
-                    cell = cells[row, sample]
-                    _copy_wide(out, at, entry, cell * _WIDE)
-                    at += length[cell]
+                for sample in range(pairs.shape[1]):
+                    pair = pairs[row, sample]
+                    _copy_wide(out, at, entry, pair * _WIDE)
+                    at += length[pair]
             else:
-                for sample in range(cells.shape[1]):
-                    cell = cells[row, sample]
-                    for byte in range(0, length[cell], _WIDE):
-                        _copy_wide(out, at + byte, entry, cell * width + byte)
-                    at += length[cell]
+                for sample in range(pairs.shape[1]):
+                    pair = pairs[row, sample]
+                    for byte in range(0, length[pair], _WIDE):
+                        _copy_wide(out, at + byte, entry, pair * width + byte)
+                    at += length[pair]
             for byte in range(head_end - tail, head_end):
                 out[at] = heads[byte]
                 at += 1

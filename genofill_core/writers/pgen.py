@@ -13,9 +13,9 @@ from genofill_core.data.calls import ABSENT, MISSING
 from genofill_core.data.genotypes import Sex
 from genofill_core.errors import InputError
 from genofill_core.genome import chromosomes
-from genofill_core.writers.format import Part, Piece, Written, describe_file, write_file
+from genofill_core.writers.format import ChunkFile, Piece, Written, describe_file, write_file
 from genofill_core.writers.indexed import FIXED_COLUMNS, Header
-from genofill_core.writers.records import Records, cell_dosage, cell_genotypes
+from genofill_core.writers.records import Records, pair_dosage, pair_genotypes
 from genofill_core.writers.spool import spool, unspool
 from genofill_core.writers.vcf import site_text
 
@@ -43,11 +43,11 @@ class Pgen:
     def encode(self, records: Records) -> Piece:
         return spool(records)
 
-    def join(self, parts: Sequence[Part], folder: Path, stem: str) -> list[Written]:
-        if not any(part.n_records for part in parts):
+    def join(self, chunks: Sequence[ChunkFile], folder: Path, stem: str) -> list[Written]:
+        if not any(chunk.n_records for chunk in chunks):
             return []
         pgen = folder / f"{stem}.pgen"
-        pvar = write_file(folder / f"{stem}.pvar", self._write_genotypes(parts, pgen))
+        pvar = write_file(folder / f"{stem}.pvar", self._write_genotypes(chunks, pgen))
         return [describe_file(pgen), pvar, write_file(folder / f"{stem}.psam", [self._psam()])]
 
     def _psam(self) -> bytes:
@@ -61,30 +61,30 @@ class Pgen:
         )
         return b"#" + table.write_csv(separator="\t", null_value="NA", quote_style="never").encode()
 
-    def _write_genotypes(self, parts: Sequence[Part], path: Path) -> Iterator[bytes]:
+    def _write_genotypes(self, chunks: Sequence[ChunkFile], path: Path) -> Iterator[bytes]:
         """Yield the text of the pvar file on the way."""
         yield "\n".join([*self.header.site_lines(), "\t".join(FIXED_COLUMNS), ""]).encode()
         has_dosages = self.header.fields != ("GT",)
-        dosage = np.nan_to_num(cell_dosage(), nan=_MISSING)
-        alleles = cell_genotypes(True)[0].astype(np.int32)
+        dosage = np.nan_to_num(pair_dosage(), nan=_MISSING)
+        alleles = pair_genotypes(True)[0].astype(np.int32)
         alleles = np.where(alleles == ABSENT, alleles[:, :1], alleles)
         alleles[alleles.max(axis=1) >= MISSING] = _MISSING
-        keeps_phase = cell_genotypes(False)[1]
+        keeps_phase = pair_genotypes(False)[1]
         writer = pgenlib.PgenWriter(
             bytes(path),
             len(self.header.samples),
-            variant_ct=sum(part.n_records for part in parts),
+            variant_ct=sum(chunk.n_records for chunk in chunks),
             nonref_flags=False,
             hardcall_phase_present=not has_dosages,
             dosage_present=has_dosages,
         )
-        for records in unspool(parts):
+        for records in unspool(chunks):
             if has_dosages:
-                writer.append_dosages_batch(dosage.take(records.cells))
+                writer.append_dosages_batch(dosage.take(records.pairs))
             else:
-                phased = records.variants["phased"].to_numpy()[:, None] | keeps_phase.take(records.cells)
-                pairs = alleles.take(records.cells, axis=0).reshape(len(records.cells), -1)
-                writer.append_partially_phased_batch(pairs, phased.view(np.uint8))
+                phased = records.variants["phased"].to_numpy()[:, None] | keeps_phase.take(records.pairs)
+                both = alleles.take(records.pairs, axis=0).reshape(len(records.pairs), -1)
+                writer.append_partially_phased_batch(both, phased.view(np.uint8))
             yield from map(site_text, self._with_pars_apart(records))
         writer.close()
 
@@ -100,4 +100,4 @@ class Pgen:
         ):
             if stop > start:
                 rows = slice(int(start), int(stop))
-                yield Records(chromosome=name, variants=records.variants[rows], cells=records.cells[rows])
+                yield Records(chromosome=name, variants=records.variants[rows], pairs=records.pairs[rows])

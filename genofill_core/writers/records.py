@@ -1,7 +1,7 @@
 """The one form that every writer takes.
 
-A *cell* is a finished genotype in two bytes, one for each haplotype: its dosage, plus CALLED if GT gives it ALT.
-There are few enough cells to list them all, so a writer turns one into text or bytes by a single look-up.
+A *pair* is a finished genotype in two bytes, one for each haplotype: its dosage, plus CALLED if GT gives it ALT.
+There are few enough pairs to list them all, so a writer gets one's text or bytes by a single look-up.
 """
 
 from dataclasses import dataclass
@@ -26,11 +26,11 @@ from genofill_core.data.calls import (
     haplotype_alleles,
 )
 
-Cells = NDArray[np.uint16]  # (rows, samples); the first haplotype is the low byte
+Pairs = NDArray[np.uint16]  # (rows, samples); the first haplotype is the low byte
 CALLED = 128
 ALT_IN_PHASE = 103  # stands for CERTAIN in an observed heterozygote, which keeps its phase in an unphased row
 SAME_AS_FIRST = 104  # in place of the second dosage, where only the homozygotes are possible
-N_CELLS = 1 << 16
+N_PAIRS = 1 << 16
 
 
 class Tag(NamedTuple):
@@ -69,16 +69,16 @@ class Records:
 
     chromosome: str
     # position, id, ref, alt, "phased", and any of "filter" (null for PASS) and INFO_TAGS. In a row that is not
-    # phased, a diploid cell's two dosages are the chances of at least one ALT and of two.
+    # phased, a diploid pair's two dosages are the chances of at least one ALT and of two.
     variants: pl.DataFrame
-    cells: Cells
+    pairs: Pairs
 
     def __post_init__(self) -> None:
-        if len(self.cells) != len(self.variants) or self.cells.dtype != np.uint16:
-            raise ValueError(f"got {self.cells.dtype} {self.cells.shape} for {len(self.variants)} variants")
+        if len(self.pairs) != len(self.variants) or self.pairs.dtype != np.uint16:
+            raise ValueError(f"got {self.pairs.dtype} {self.pairs.shape} for {len(self.variants)} variants")
 
     def column(self, name: str) -> pl.Series:
-        return self.variants.get_column(name, default=pl.Series(name, dtype=pl.Int32).clear(len(self.cells)))
+        return self.variants.get_column(name, default=pl.Series(name, dtype=pl.Int32).clear(len(self.pairs)))
 
     def spans(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return the 0-based, half-open interval of each record, as htslib reckons it."""
@@ -90,49 +90,49 @@ class Records:
         return start, np.where(end > start, end, start + self.variants["ref"].str.len_bytes().to_numpy())
 
 
-def cells_of(calls: Calls) -> Cells:
-    """Return the cells of calls that are written as they were observed."""
+def pairs_of(calls: Calls) -> Pairs:
+    """Return the pairs of calls that are written as they were observed."""
     every_call = np.arange(N_CODES, dtype=np.uint8)
     alleles = haplotype_alleles(every_call[None]).reshape(N_CODES, 2)
-    pairs = np.array([0, CERTAIN | CALLED, NO_DOSAGE, NO_HAPLOTYPE], np.uint8)[alleles]
+    both = np.array([0, CERTAIN | CALLED, NO_DOSAGE, NO_HAPLOTYPE], np.uint8)[alleles]
     in_phase = (every_call < UNPHASED) & (alleles == REF).any(axis=1)
-    pairs[in_phase[:, None] & (alleles == ALT)] = ALT_IN_PHASE | CALLED
-    return np.asarray(pairs.view(np.uint16)[:, 0][calls])
+    both[in_phase[:, None] & (alleles == ALT)] = ALT_IN_PHASE | CALLED
+    return np.asarray(both.view(np.uint16)[:, 0][calls])
 
 
 class Field(NamedTuple):
-    """A numeric FORMAT field of every cell."""
+    """A numeric FORMAT field of every pair."""
 
-    values: NDArray[np.int32]  # (N_CELLS, most values), in units of 1 / PRECISION
-    length: NDArray[np.int32]  # (N_CELLS,): how many of them apply; 0 if the field is missing
+    values: NDArray[np.int32]  # (N_PAIRS, most values), in units of 1 / PRECISION
+    length: NDArray[np.int32]  # (N_PAIRS,): how many of them apply; 0 if the field is missing
 
 
 PRECISION = CERTAIN**2
 
 
 @cache
-def cell_genotypes(phased_row: bool) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-    """Return every cell's two alleles (REF, ALT, MISSING or ABSENT), and whether their order is known."""
+def pair_genotypes(phased_row: bool) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    """Return every pair's two alleles (REF, ALT, MISSING or ABSENT), and whether their order is known."""
     allele_of_byte = np.full(256, MISSING, np.uint8)
     allele_of_byte[: CERTAIN + 1] = REF
     allele_of_byte[CALLED : CALLED + CERTAIN + 1] = allele_of_byte[ALT_IN_PHASE | CALLED] = ALT
     allele_of_byte[NO_HAPLOTYPE] = ABSENT
-    alleles = allele_of_byte[_cell_bytes()]
-    first, second = _cell_bytes().T
+    alleles = allele_of_byte[_pair_bytes()]
+    first, second = _pair_bytes().T
     alleles[:, 1] = np.where(second == SAME_AS_FIRST, alleles[:, 0], alleles[:, 1])
     phased = phased_row | (first == ALT_IN_PHASE | CALLED) | (second == ALT_IN_PHASE | CALLED)
     alleles[~phased & (alleles[:, 0] == ALT) & (alleles[:, 1] == REF)] = REF, ALT
     return alleles, phased
 
 
-def cell_field(name: str, phased_row: bool) -> Field:
-    alleles, phased = cell_genotypes(phased_row)
+def pair_field(name: str, phased_row: bool) -> Field:
+    alleles, phased = pair_genotypes(phased_row)
     ploidy = (alleles[:, 0] != ABSENT).astype(np.int32) + (alleles[:, 1] != ABSENT)
     ploidy[(alleles[:, 0] == MISSING) | (alleles[:, 1] == MISSING)] = 0
     dosage_of_byte = np.zeros(CALLED, np.int32)
     dosage_of_byte[: CERTAIN + 1], dosage_of_byte[ALT_IN_PHASE] = np.arange(CERTAIN + 1), CERTAIN
-    first, second = dosage_of_byte[_cell_bytes() % CALLED].T
-    is_homozygous = _cell_bytes()[:, 1] == SAME_AS_FIRST
+    first, second = dosage_of_byte[_pair_bytes() % CALLED].T
+    is_homozygous = _pair_bytes()[:, 1] == SAME_AS_FIRST
     second = np.where(is_homozygous, first, second)
     total = (first + second) * CERTAIN
     if name == "DS":
@@ -145,28 +145,28 @@ def cell_field(name: str, phased_row: bool) -> Field:
 
 
 @cache
-def cell_variances(phased_row: bool) -> NDArray[np.float64]:
-    """Return the variance of every cell's count of ALT."""
-    chances, length = cell_field("GP", phased_row)
+def pair_variances(phased_row: bool) -> NDArray[np.float64]:
+    """Return the variance of every pair's count of ALT."""
+    chances, length = pair_field("GP", phased_row)
     _, one, two = chances.T * (length > 0) / PRECISION
     return np.asarray(one + 4 * two - (one + 2 * two) ** 2)
 
 
-def cell_copies() -> NDArray[np.int8]:
-    """Return every cell's called copies of ALT out of two, so that a haploid ALT counts twice; -1 if unknown."""
-    first, second = cell_genotypes(True)[0].T
+def pair_copies() -> NDArray[np.int8]:
+    """Return every pair's called copies of ALT out of two, so that a haploid ALT counts twice; -1 if unknown."""
+    first, second = pair_genotypes(True)[0].T
     second = np.where(second == ABSENT, first, second)
     return np.where(np.maximum(first, second) >= MISSING, -1, (first + second).astype(np.int8))
 
 
-def cell_dosage() -> NDArray[np.float32]:
-    """Return every cell's dosage out of two, so that a haploid one counts twice; NaN if unknown."""
-    field = cell_field("HDS", True)
+def pair_dosage() -> NDArray[np.float32]:
+    """Return every pair's dosage out of two, so that a haploid one counts twice; NaN if unknown."""
+    field = pair_field("HDS", True)
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.where(field.length, 2 * field.values.sum(axis=1) / (field.length * PRECISION), np.nan).astype(
             np.float32
         )
 
 
-def _cell_bytes() -> NDArray[np.uint8]:
-    return np.arange(N_CELLS, dtype=np.uint16).view(np.uint8).reshape(-1, 2)
+def _pair_bytes() -> NDArray[np.uint8]:
+    return np.arange(N_PAIRS, dtype=np.uint16).view(np.uint8).reshape(-1, 2)

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from isal import isal_zlib
 
-from genofill_core.writers.format import Part, Piece
+from genofill_core.writers.format import ChunkFile, Piece
 from genofill_core.writers.records import Records
 
 _SIZES = struct.Struct("<QQ")
@@ -15,15 +15,15 @@ _SIZES = struct.Struct("<QQ")
 
 def spool(records: Records) -> Piece:
     variants = records.variants.write_ipc(None, compression="lz4").getvalue()
-    cells = isal_zlib.compress(np.ascontiguousarray(records.cells).data, 1)
-    return Piece(_SIZES.pack(len(variants), len(cells)) + variants + cells)
+    pairs = isal_zlib.compress(np.ascontiguousarray(records.pairs).data, 1)
+    return Piece(_SIZES.pack(len(variants), len(pairs)) + variants + pairs)
 
 
-def unspool(parts: Sequence[Part]) -> Iterator[Records]:
-    for part in parts:
-        with part.path.open("rb") as file:
+def unspool(chunks: Sequence[ChunkFile]) -> Iterator[Records]:
+    for chunk in chunks:
+        with chunk.path.open("rb") as file:
             while sizes := file.read(_SIZES.size):
-                variant_bytes, cell_bytes = _SIZES.unpack(sizes)
+                variant_bytes, pair_bytes = _SIZES.unpack(sizes)
                 variants = pl.read_ipc(file.read(variant_bytes))
-                cells = np.frombuffer(isal_zlib.decompress(file.read(cell_bytes)), np.uint16)
-                yield Records(chromosome=part.chromosome, variants=variants, cells=cells.reshape(len(variants), -1))
+                pairs = np.frombuffer(isal_zlib.decompress(file.read(pair_bytes)), np.uint16)
+                yield Records(chromosome=chunk.chromosome, variants=variants, pairs=pairs.reshape(len(variants), -1))

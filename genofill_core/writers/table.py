@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from genofill_core.data.call_file import CallFile
 from genofill_core.data.genotypes import TableLayout
 from genofill_core.writers.columns import read_columns
-from genofill_core.writers.format import Part, Piece, Written, write_file
+from genofill_core.writers.format import ChunkFile, Piece, Written, write_file
 from genofill_core.writers.lookup import expand, line_heads, make_tables
-from genofill_core.writers.records import N_CELLS, Cells, Records, cell_copies, cell_dosage
+from genofill_core.writers.records import N_PAIRS, Pairs, Records, pair_copies, pair_dosage
 from genofill_core.writers.spool import spool, unspool
 
 _BLOCK_CELLS = 1 << 24
@@ -45,29 +45,29 @@ class Table:
         if not typed.any():
             return Piece(b"")
         variants = records.variants.select("row").filter(typed)
-        return spool(replace(records, variants=variants, cells=records.cells[typed.to_numpy()]))
+        return spool(replace(records, variants=variants, pairs=records.pairs[typed.to_numpy()]))
 
-    def join(self, parts: Sequence[Part], folder: Path, stem: str) -> list[Written]:
+    def join(self, chunks: Sequence[ChunkFile], folder: Path, stem: str) -> list[Written]:
         suffix = {"\t": "tsv", ",": "csv", ";": "csv"}.get(self.layout.separator, "txt")
         with TemporaryDirectory(dir=folder) as scratch:
             filled = replace(self.layout.cells, path=Path(scratch, "cells"))
             shutil.copyfile(self.layout.cells.path, filled.path)
-            self._fill(filled, parts)
+            self._fill(filled, chunks)
             return [write_file(folder / f"{stem}.{suffix}", self._text(filled))]
 
-    def _fill(self, filled: CallFile, parts: Sequence[Part]) -> None:
+    def _fill(self, filled: CallFile, chunks: Sequence[ChunkFile]) -> None:
         """A marker with several ALTs has a line for each, and each line adds its copies to what the others wrote."""
         is_gap = np.isin(np.arange(256), self.layout.gaps)
-        copies, dosage = cell_copies(), cell_dosage()
+        copies, dosage = pair_copies(), pair_dosage()
         nearest_homozygote = np.where(copies == 1, np.where(dosage > 1, 2, 0), copies)
         unspelled = []
-        for lines, cells in self._lines(parts):
+        for lines, pairs in self._lines(chunks):
             matrix = np.memmap(filled.path, np.uint8, "r+", shape=(len(filled), filled.n_samples))
             given = self.layout.cells.take(lines["marker"].to_numpy())
             line, sample = np.nonzero(is_gap[given])
-            marker, cell = lines["marker"].to_numpy()[line], cells[line, sample]
+            marker, pair = lines["marker"].to_numpy()[line], pairs[line, sample]
             texts = lines.select(_TEXTS).cast(pl.Int16).fill_null(-1).to_numpy()
-            count = np.where(texts[line, 1] < 0, nearest_homozygote[cell], copies[cell])
+            count = np.where(texts[line, 1] < 0, nearest_homozygote[pair], copies[pair])
             now = matrix[marker, sample]
             has_alt = ~is_gap[now] & (now != texts[line, 0])
             text = np.where(has_alt, np.where(count == 0, now, texts[line, _BOTH]), texts[line, count])
@@ -76,14 +76,14 @@ class Table:
         for marker, sample, gap in unspelled:
             matrix[marker, sample] = gap
 
-    def _lines(self, parts: Sequence[Part]) -> Iterator[tuple[pl.DataFrame, Cells]]:
-        """Yield lines of the layout's markers with their cells, and never two of one marker at once."""
+    def _lines(self, chunks: Sequence[ChunkFile]) -> Iterator[tuple[pl.DataFrame, Pairs]]:
+        """Yield lines of the layout's markers with their pairs, and never two of one marker at once."""
         markers = self.layout.markers.partition_by("chromosome", as_dict=True)
-        for records in unspool(parts):
+        for records in unspool(chunks):
             if (own := markers.get((self.chromosomes.index(records.chromosome),))) is not None:
                 found = own.join(records.variants.with_row_index("record"), on="row")
                 for lines in found.with_columns(rank=pl.int_range(pl.len()).over("marker")).partition_by("rank"):
-                    yield lines, records.cells[lines["record"].to_numpy()]
+                    yield lines, records.pairs[lines["record"].to_numpy()]
 
     def _text(self, filled: CallFile) -> Iterator[bytes]:
         layout = self.layout
@@ -102,9 +102,9 @@ class Table:
         """Yield some lines at a time. A separator precedes each call, unless they are packed."""
         texts = [text.split("\n") for text in self.layout.texts]
         height = max(map(len, texts))  # the lines that a marker takes
-        halves = [parts[line % len(parts)] for parts in texts for line in range(height)]
+        halves = [chunks[line % len(chunks)] for chunks in texts for line in range(height)]
         spelled = [text.encode() if self.layout.is_packed else self._line(["", text]) for text in halves]
-        entries = np.resize(np.array(spelled, np.bytes_), N_CELLS)
+        entries = np.resize(np.array(spelled, np.bytes_), N_PAIRS)
         tables = make_tables([entries], [np.strings.str_len(entries)])
         for block in self._blocks(filled):
             cells = block.astype(np.uint16, order="C")

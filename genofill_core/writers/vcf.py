@@ -12,10 +12,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genofill_core.data.calls import ABSENT
-from genofill_core.writers.format import Part, Piece, Written
+from genofill_core.writers.format import ChunkFile, Piece, Written
 from genofill_core.writers.indexed import Header, compress_records, join_indexed
 from genofill_core.writers.lookup import Tables, line_heads, make_tables
-from genofill_core.writers.records import INFO_TAGS, PRECISION, Field, Records, Tag, cell_field, cell_genotypes
+from genofill_core.writers.records import INFO_TAGS, PRECISION, Field, Records, Tag, pair_field, pair_genotypes
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,8 @@ class Vcf:
         heads = line_heads(text, records.variants["phased"].to_numpy().astype(np.uint8))
         return compress_records(records, heads, _tables(self.header.fields))
 
-    def join(self, parts: Sequence[Part], folder: Path, stem: str) -> list[Written]:
-        return join_indexed(folder / f"{stem}.vcf.gz", self.header.text(), self.header.contigs, parts, is_text=True)
+    def join(self, chunks: Sequence[ChunkFile], folder: Path, stem: str) -> list[Written]:
+        return join_indexed(folder / f"{stem}.vcf.gz", self.header.text(), self.header.contigs, chunks, is_text=True)
 
 
 def site_text(records: Records, *more: str) -> bytes:
@@ -52,17 +52,17 @@ def _info(tag: Tag, column: pl.Series) -> pl.Expr:
 
 @cache
 def _tables(fields: tuple[str, ...]) -> Tables:
-    """The text of every cell, unphased and then phased."""
+    """The text of every pair, unphased and then phased."""
     genotypes = [
         f"\t{'01..'[first]}" + ("" if second == ABSENT else separator + "01."[second])
         for separator, first, second in product("/|", range(4), range(4))
     ]
     texts = []
     for phased_row in (False, True):
-        alleles, phased = cell_genotypes(phased_row)
+        alleles, phased = pair_genotypes(phased_row)
         text = np.array(genotypes, np.bytes_).reshape(2, 4, 4)[phased.astype(np.intp), *alleles.T]
         for name in fields[1:]:
-            text = _append_field(text, cell_field(name, phased_row))
+            text = _append_field(text, pair_field(name, phased_row))
         texts.append(text)
     return make_tables(texts, [np.strings.str_len(text) for text in texts])
 

@@ -21,8 +21,8 @@ def run(dosages, calls=None, site=None, phased=True, copies=None):
     )
     calls = np.empty((0, n_samples)) if calls is None else calls
     ploidy = Ploidy(np.array([0]), np.array([[2] * n_samples if copies is None else copies], np.uint8))
-    cells, sums, _ = calling.call_genotypes(dosages, rows, np.array(calls, np.uint8), ploidy)
-    pairs = cells.view(np.uint8).reshape(n_rows, n_samples, 2)
+    packed, sums, _ = calling.call_genotypes(dosages, rows, np.array(calls, np.uint8), ploidy)
+    pairs = packed.view(np.uint8).reshape(n_rows, n_samples, 2)
     return (pairs % CALLED).astype(int), pairs >= CALLED, sums
 
 

@@ -15,7 +15,7 @@ from genofill_core.data.genotypes import Sex
 from genofill_core.errors import InputError
 from genofill_core.writers import index
 from genofill_core.writers.bcf import Bcf
-from genofill_core.writers.format import Part
+from genofill_core.writers.format import ChunkFile
 from genofill_core.writers.indexed import Header
 from genofill_core.writers.pgen import Pgen
 from genofill_core.writers.records import ALT_IN_PHASE, CALLED, SAME_AS_FIRST, Records
@@ -61,11 +61,11 @@ def make_records(n_rows, n_samples, chromosome="1", start=1, spacing=700, seed=0
             "phased": phased,
         }
     )
-    return Records(chromosome=chromosome, variants=variants, cells=pairs.reshape(n_rows, -1).view(np.uint16))
+    return Records(chromosome=chromosome, variants=variants, pairs=pairs.reshape(n_rows, -1).view(np.uint16))
 
 
 def header_for(batches, fields=ALL_FIELDS):
-    samples = [f"S{sample}" for sample in range(batches[0].cells.shape[1])]
+    samples = [f"S{sample}" for sample in range(batches[0].pairs.shape[1])]
     contigs = ["empty", *dict.fromkeys(one.chromosome for one in batches)]
     return Header(samples=samples, contigs=contigs, fields=fields, filters=FILTERS)
 
@@ -75,7 +75,7 @@ def write(format_, batches, folder):
     for number, records in enumerate(batches):
         piece = format_.encode(records)
         (folder / f"part{number}").write_bytes(piece.data)
-        parts.append(Part(records.chromosome, folder / f"part{number}", piece.runs, len(records.cells)))
+        parts.append(ChunkFile(records.chromosome, folder / f"part{number}", piece.runs, len(records.pairs)))
     written = format_.join(parts, folder, "out")
     for file in written:
         content = (folder / file.name).read_bytes()
@@ -84,7 +84,7 @@ def write(format_, batches, folder):
 
 
 def slow_genotype(pair, phased, fields):
-    """The text of one cell, with no table."""
+    """The text of one genotype, with no table."""
     phased = phased or ALT_IN_PHASE | CALLED in pair
     present = [pair[0] if byte == SAME_AS_FIRST else byte for byte in pair if byte != NO_HAPLOTYPE]
     alleles = ["." if byte == NO_DOSAGE else "01"[byte >= CALLED] for byte in present]
@@ -108,7 +108,7 @@ def test_vcf_text_matches_its_slow_twin(fields, tmp_path):
     records = make_records(60, 50)
     path, _ = write(Vcf(header_for([records], fields)), [records], tmp_path)
     lines = [line.split("\t") for line in gzip.decompress(path.read_bytes()).decode().splitlines() if line[0] != "#"]
-    pairs = records.cells.view(np.uint8).reshape(60, 50, 2).tolist()
+    pairs = records.pairs.view(np.uint8).reshape(60, 50, 2).tolist()
     for line, site, row in zip(lines, records.variants.to_dicts(), pairs, strict=True):
         assert line[:5] == ["1", str(site["position"]), site["id"] or ".", site["ref"], site["alt"]]
         assert line[6] == (site["filter"] or "PASS")
@@ -176,7 +176,7 @@ def test_an_index_of_nothing_is_valid(tmp_path):
 def test_pgen_holds_dosages_with_haploids_doubled(tmp_path):
     records = make_records(50, 40)
     pgen, pvar, psam = write(Pgen(header_for([records]), [Sex.MALE] * 40), [records], tmp_path)
-    pairs = records.cells.view(np.uint8).reshape(50, 40, 2) % CALLED
+    pairs = records.pairs.view(np.uint8).reshape(50, 40, 2) % CALLED
     pairs = np.where(np.isin(pairs, (NO_HAPLOTYPE, SAME_AS_FIRST)), pairs[..., :1], pairs)
     expected = np.where(np.isin(pairs[..., 0], (NO_DOSAGE, NO_HAPLOTYPE)), -9, np.minimum(pairs, 100).sum(axis=2) / 100)
     found = np.empty((50, 40), np.float32)
@@ -192,7 +192,7 @@ def test_pgen_of_gt_alone_keeps_the_phase(tmp_path):
     reader, alleles, has_phase = pgenlib.PgenReader(bytes(pgen)), np.empty(80, np.int32), np.empty(40, np.uint8)
     for row, phased in enumerate(records.variants["phased"]):
         reader.read_alleles_and_phasepresent(row, alleles, has_phase)
-        for sample, pair in enumerate(records.cells[row].view(np.uint8).reshape(-1, 2).tolist()):
+        for sample, pair in enumerate(records.pairs[row].view(np.uint8).reshape(-1, 2).tolist()):
             text = slow_genotype(pair, phased, ["GT"])
             assert alleles[2 * sample : 2 * sample + 2].tolist() == [
                 -9 if a == "." else int(a) for a in (text[0], text[-1])

@@ -11,7 +11,7 @@ from genofill.imputation.accuracy.strata import STRATA, certainties, matching_ed
 from genofill.imputation.filling.imputer import Imputer
 from genofill_core.data.calls import ALT_COUNT, CERTAIN, IS_COMPLETE, NO_HAPLOTYPE, PLOIDY, Calls, hide
 from genofill_core.evaluation.moments import Moments
-from genofill_core.writers.records import CALLED, SAME_AS_FIRST, Cells
+from genofill_core.writers.records import CALLED, SAME_AS_FIRST, Pairs
 
 _MARGIN = 0.15  # of the stretch at each end, where nothing is scored because one side would lack its neighbours
 _LEAST_SHARE = 0.01  # keeps a weight above 0, for a stratum that only those calls reach
@@ -62,13 +62,13 @@ def _measure_group(
     ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp], Scores]:
         """Return each scored call's row, sample, stratum and scores."""
         layers = imputer.first_pass(stretch, np.where(hidden, hide(calls), calls), samples)
-        cells = view.call(
+        pairs = view.call(
             rows, imputer.impute(core, stretch, layers)[rows - core.start], stretch, layers[0], samples
-        ).cells
+        ).pairs
         row, sample = np.nonzero(hidden[scored] & IS_COMPLETE[calls[scored]])
-        answers = cells[row, sample]
+        answers = pairs[row, sample]
         scores = _score(answers, calls[scored][row, sample], frequency[row] > 0.5)
-        edges = matching_edges(cells[gaps], view.chunk.phased, filled)
+        edges = matching_edges(pairs[gaps], view.chunk.phased, filled)
         return row, sample, strata[row] + certainties(answers, view.chunk.phased, edges), scores
 
     hidden = np.zeros(calls.shape, bool)
@@ -92,13 +92,13 @@ def _measure_group(
         measured.like_gaps[:] += table
 
 
-def _score(answers: Cells, truth: Calls, alt_is_major: NDArray[np.bool_]) -> Scores:
-    pairs = answers.view(np.uint8).reshape(-1, 2)
-    pairs = np.where(pairs == SAME_AS_FIRST, pairs[:, :1], pairs)
-    dosage = np.where(pairs == NO_HAPLOTYPE, 0, pairs % CALLED).sum(axis=1, dtype=np.float64)
+def _score(answers: Pairs, truth: Calls, alt_is_major: NDArray[np.bool_]) -> Scores:
+    both = answers.view(np.uint8).reshape(-1, 2)
+    both = np.where(both == SAME_AS_FIRST, both[:, :1], both)
+    dosage = np.where(both == NO_HAPLOTYPE, 0, both % CALLED).sum(axis=1, dtype=np.float64)
     x, whole = CERTAIN * ALT_COUNT[truth].astype(np.float64), CERTAIN * PLOIDY[truth].astype(np.float64)
     x, y = np.where(alt_is_major, whole - x, x), np.where(alt_is_major, whole - dosage, dosage)
-    is_correct = (pairs >= CALLED).sum(axis=1) == ALT_COUNT[truth]
+    is_correct = (both >= CALLED).sum(axis=1) == ALT_COUNT[truth]
     return np.stack([*Moments.terms(x, y), is_correct, x == 0, np.ones_like(x)]).T
 
 

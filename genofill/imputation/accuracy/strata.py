@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from genofill_core.models.bins import MAF_EDGES
-from genofill_core.writers.records import PRECISION, Cells, cell_field
+from genofill_core.writers.records import PRECISION, Pairs, pair_field
 
 _CALL_RATE_EDGES, _CERTAINTY_EDGES = (0.5, 0.8, 0.95), (0.6, 0.8, 0.9, 0.97, 0.995)
 STRATA = N_MAF_BINS, _, N_CERTAINTIES = len(MAF_EDGES) - 1, len(_CALL_RATE_EDGES) + 1, len(_CERTAINTY_EDGES) + 1
@@ -29,18 +29,18 @@ def site_strata(frequency: NDArray[np.floating], call_rate: NDArray[np.floating]
 
 @cache
 def _certainty_of(phased: bool) -> NDArray[np.float64]:
-    return np.asarray(cell_field("GP", phased).values.max(axis=1) / PRECISION)
+    return np.asarray(pair_field("GP", phased).values.max(axis=1) / PRECISION)
 
 
-def certainties(cells: Cells, phased: bool, edges: ArrayLike = _CERTAINTY_EDGES) -> NDArray[np.intp]:
-    return np.asarray(np.searchsorted(edges, _certainty_of(phased)[cells]))
+def certainties(pairs: Pairs, phased: bool, edges: ArrayLike = _CERTAINTY_EDGES) -> NDArray[np.intp]:
+    return np.asarray(np.searchsorted(edges, _certainty_of(phased)[pairs]))
 
 
-def matching_edges(cells: Cells, phased: bool, counts: NDArray[np.integer]) -> ArrayLike:
-    """Return the edges that sort these cells into classes of these sizes, which undoes a difference in calibration."""
-    if min(len(cells), counts.sum()) < _FEWEST_HIDDEN * N_CERTAINTIES:
+def matching_edges(pairs: Pairs, phased: bool, counts: NDArray[np.integer]) -> ArrayLike:
+    """Return the edges that sort these pairs into classes of these sizes, which undoes a difference in calibration."""
+    if min(len(pairs), counts.sum()) < _FEWEST_HIDDEN * N_CERTAINTIES:
         return _CERTAINTY_EDGES
-    return np.asarray(np.quantile(_certainty_of(phased)[cells], np.cumsum(counts)[:-1] / counts.sum()))
+    return np.asarray(np.quantile(_certainty_of(phased)[pairs], np.cumsum(counts)[:-1] / counts.sum()))
 
 
 def weights(

@@ -13,19 +13,19 @@ from genofill.imputation.filling.imputer import Imputer
 from genofill_core.data.call_file import CallFile
 from genofill_core.progress import Progress, Report
 from genofill_core.writers.calling import FILLED, N_SUMS, Sums
-from genofill_core.writers.records import Cells
+from genofill_core.writers.records import Pairs
 
 
 @dataclass(frozen=True, eq=False)
 class Imputed:
-    """A chunk's cells: in memory if the cohort is one batch, else in a file for each batch."""
+    """A chunk's pairs: in memory if the cohort is one batch, else in a file for each batch."""
 
-    batches: list[Cells | CallFile]
+    batches: list[Pairs | CallFile]
     sums: Sums
     filled: NDArray[np.int64]  # (typed rows, N_CERTAINTIES): the missing calls, by how sure the model is of them
     agreement: NDArray[np.int64]  # see `Called`; all 0 unless the models predict each call without it
 
-    def cells(self, start: int, stop: int) -> Cells:
+    def pairs(self, start: int, stop: int) -> Pairs:
         """Rows count from the chunk's first."""
         parts = [
             batch.read(start, stop).view(np.uint16) if isinstance(batch, CallFile) else batch[start:stop]
@@ -44,17 +44,17 @@ def impute_chunk(imputer: Imputer, scratch: Path, report: Report) -> Imputed:
         report(Progress("impute", done, len(batches)))
         layers = read_layers(imputer, window, samples)
         dosages = imputer.impute(chunk.rows, window, layers)
-        cells, sums, agreement = view.call(rows, dosages, window, layers[0], samples)
+        pairs, sums, agreement = view.call(rows, dosages, window, layers[0], samples)
         imputed.sums[:] += sums
         if sums[:, FILLED].any():
             typed, sample = np.nonzero(IS_GAP.take(layers[0, view.typed.start - window.start :][: len(view.typed)]))
-            places = typed * N_CERTAINTIES + certainties(cells[typed_rows[typed], sample], chunk.phased)
+            places = typed * N_CERTAINTIES + certainties(pairs[typed_rows[typed], sample], chunk.phased)
             imputed.filled[:] += np.bincount(places, minlength=imputed.filled.size).reshape(imputed.filled.shape)
         imputed.agreement[samples] = agreement * imputer.leaves_one_out().all()
         if len(batches) == 1:
-            imputed.batches.append(cells)
+            imputed.batches.append(pairs)
         else:
             imputed.batches.append(file := CallFile(scratch / f"batch-{done}", dosages.shape[1]))
-            file.append(cells.view(np.uint8))
-        del dosages, cells
+            file.append(pairs.view(np.uint8))
+        del dosages, pairs
     return imputed

@@ -14,11 +14,11 @@ from genofill.imputation.writing.site_records import SiteRecords
 from genofill.imputation.writing.tsv_files import site_lines
 from genofill_core.compiled.threads import thread_map
 from genofill_core.writers import index
-from genofill_core.writers.format import Part, Piece
+from genofill_core.writers.format import ChunkFile, Piece
 from genofill_core.writers.records import Records
 
 SITES = "sites"
-SLAB_CELLS, SLAB_ROWS = 1 << 22, 1 << 13  # what one thread encodes at a time
+SLAB_PAIRS, SLAB_ROWS = 1 << 22, 1 << 13  # what one thread encodes at a time
 
 
 def write_chunk(work: Workspace, chunk: Chunk, lines: SiteRecords) -> index.Runs:
@@ -34,9 +34,9 @@ def write_chunk(work: Workspace, chunk: Chunk, lines: SiteRecords) -> index.Runs
         kept = slab if slab["written"].all() else slab.filter("written")
         if kept.is_empty():
             return Piece(b"")
-        return formats[kind].encode(Records(chromosome=name, variants=kept, cells=lines.cells(kept, n_samples)))
+        return formats[kind].encode(Records(chromosome=name, variants=kept, pairs=lines.pairs(kept, n_samples)))
 
-    rows = dict.fromkeys(formats, int(np.clip(SLAB_CELLS // n_samples, 1, SLAB_ROWS)))
+    rows = dict.fromkeys(formats, int(np.clip(SLAB_PAIRS // n_samples, 1, SLAB_ROWS)))
     tasks = [
         (kind, start, length)
         for kind, length in {SITES: 4 * SLAB_ROWS, **rows}.items()
@@ -69,8 +69,8 @@ def read_done(work: Workspace, chunk: Chunk) -> Done:
         return Done(work, chunk, ChunkSums(**{field.name: saved[field.name][()] for field in fields(ChunkSums)}))
 
 
-def chunk_files(work: Workspace, kind: str) -> Iterator[Part]:
+def chunk_files(work: Workspace, kind: str) -> Iterator[ChunkFile]:
     for chunk in work.plan.chunks:
         with np.load(work.path(chunk, "sums")) as saved:
             name = work.cohort.chromosomes[chunk.chromosome].name
-            yield Part(name, work.path(chunk, kind), saved["runs"], int(saved["written"]))
+            yield ChunkFile(name, work.path(chunk, kind), saved["runs"], int(saved["written"]))

@@ -11,7 +11,7 @@ from genofill.imputation.workspace import Workspace
 from genofill.quality import Quality
 from genofill_core.errors import InputError
 from genofill_core.writers.bcf import Bcf
-from genofill_core.writers.format import Format, Part, Written
+from genofill_core.writers.format import ChunkFile, Format, Written
 from genofill_core.writers.indexed import Header
 from genofill_core.writers.table import Table
 from genofill_core.writers.vcf import Vcf
@@ -60,11 +60,11 @@ def header_notes(quality: Quality) -> list[tuple[str, str]]:
     ]
 
 
-def join_parts(work: Workspace, format_: Format, parts: Sequence[Part], folder: Path) -> list[Written]:
+def join_chunks(work: Workspace, format_: Format, chunks: Sequence[ChunkFile], folder: Path) -> list[Written]:
     if not work.job.options.split_chromosomes or isinstance(format_, Table):
-        return format_.join(parts, folder, STEM)
+        return format_.join(chunks, folder, STEM)
     written, taken = [], set()
-    for chromosome, own in groupby(parts, lambda part: part.chromosome):
+    for chromosome, own in groupby(chunks, lambda chunk: chunk.chromosome):
         label = re.sub(r"[^A-Za-z0-9_-]", "_", chromosome)[:100]
         while label.lower() in taken:
             label += "_"

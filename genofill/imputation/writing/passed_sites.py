@@ -11,7 +11,7 @@ from genofill_core.data.calls import ALT_COUNT, IS_COMPLETE, KNOWN_COUNT, UNPHAS
 from genofill_core.data.cohort import Ploidy
 from genofill_core.data.recode import WITH_PLOIDY
 from genofill_core.evaluation.moments import ratio
-from genofill_core.writers.records import Cells, cells_of
+from genofill_core.writers.records import Pairs, pairs_of
 
 _CALLS_AT_ONCE = 1 << 20
 _IS_HALF = (KNOWN_COUNT > 0) & ~IS_COMPLETE
@@ -23,8 +23,8 @@ class Passed:
     stored: CallFile
     ploidy: Ploidy
 
-    def cells(self, stored_rows: NDArray[np.integer], positions: NDArray[np.integer]) -> Cells:
-        return cells_of(self._calls(stored_rows, positions)[0])
+    def pairs(self, stored_rows: NDArray[np.integer], positions: NDArray[np.integer]) -> Pairs:
+        return pairs_of(self._calls(stored_rows, positions)[0])
 
     def survey(self) -> tuple[NDArray[np.float64], NDArray[np.bool_], int, int]:
         """Return each row's ALT frequency and whether it is phased, the calls that stay missing, and the half calls."""

@@ -7,7 +7,7 @@ from itertools import chain
 from genofill.imputation.stage import Stage
 from genofill.imputation.workspace import Workspace
 from genofill.imputation.writing.chunk_files import SITES, chunk_files
-from genofill.imputation.writing.formats import formats_of, header_notes, join_parts
+from genofill.imputation.writing.formats import formats_of, header_notes, join_chunks
 from genofill.imputation.writing.tsv_files import (
     EXCLUDED_FILE,
     SAMPLES_FILE,
@@ -19,7 +19,7 @@ from genofill.imputation.writing.tsv_files import (
 from genofill.quality import QUALITY_FILE, REPORT_FILE, FileRecord, Quality
 from genofill.report import judge, write_report
 from genofill_core.writers import bgzf
-from genofill_core.writers.format import Written, chunks_of, write_file
+from genofill_core.writers.format import Written, contents_of, write_file
 from models_store.files import draft_folder
 
 
@@ -35,11 +35,11 @@ class Writing(Stage):
             sites: Iterable[bytes] = checked_site_lines(work)
             if quality.outcome == "imputed":
                 for kind, format_ in formats_of(work, header_notes(quality)).items():
-                    written += join_parts(work, format_, list(chunk_files(work, kind)), draft)
-                sites = chunks_of(work.path(chunk, SITES) for chunk in work.plan.chunks)
+                    written += join_chunks(work, format_, list(chunk_files(work, kind)), draft)
+                sites = contents_of(work.path(chunk, SITES) for chunk in work.plan.chunks)
             written.append(write_file(draft / SITES_FILE, chain([SITES_HEADER], sites, [bgzf.EOF_BLOCK])))
             written.append(write_file(draft / SAMPLES_FILE, [samples_table(quality.samples)]))
-            written.append(write_file(draft / EXCLUDED_FILE, chunks_of([work.prepared / EXCLUDED_FILE])))
+            written.append(write_file(draft / EXCLUDED_FILE, contents_of([work.prepared / EXCLUDED_FILE])))
             quality.files = [FileRecord(**file._asdict()) for file in written]
             quality.verdict = judge(quality)
             write_report(quality, draft / REPORT_FILE)

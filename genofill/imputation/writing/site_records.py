@@ -14,12 +14,12 @@ from genofill.imputation.writing.passed_sites import Passed
 from genofill.quality import COMMON_MAF, FEW_SAMPLES
 from genofill_core.evaluation.moments import Moments, ratio
 from genofill_core.writers import calling
-from genofill_core.writers.records import Cells, cell_variances
+from genofill_core.writers.records import Pairs, pair_variances
 
 _MOSTLY_IMPUTED = 0.5  # a typed site's call rate, at most
 _LOCAL_ROWS = 100  # on each side
 _FEWEST_FOR_ER2 = 10
-_CELLS_AT_ONCE = 1 << 20
+_PAIRS_AT_ONCE = 1 << 20
 _IMPUTED = -1  # in the column "source"; other values index `SiteRecords.observed`
 
 SCHEMA = pl.Schema(
@@ -45,19 +45,19 @@ class SiteRecords:
     unfilled: int  # calls that are written as missing
     blanked: int  # half calls that are written as missing
 
-    def cells(self, lines: pl.DataFrame, n_samples: int) -> Cells:
-        """Return the cells of some lines that lie near each other."""
+    def pairs(self, lines: pl.DataFrame, n_samples: int) -> Pairs:
+        """Return the pairs of some lines that lie near each other."""
         source, source_row = lines["source"].to_numpy(), lines["source_row"].to_numpy()
-        cells = np.empty((len(lines), n_samples), np.uint16)
+        pairs = np.empty((len(lines), n_samples), np.uint16)
         if self.imputed and len(rows := source_row[source == _IMPUTED]):
-            block = self.imputed.cells(rows[0], rows[-1] + 1)
+            block = self.imputed.pairs(rows[0], rows[-1] + 1)
             if len(block) == len(rows) == len(lines):
                 return block
-            cells[source == _IMPUTED] = block[rows - rows[0]]
+            pairs[source == _IMPUTED] = block[rows - rows[0]]
         for number, observed in enumerate(self.observed):
             own = source == number
-            cells[own] = observed.cells(source_row[own], lines["position"].to_numpy()[own])
-        return cells
+            pairs[own] = observed.pairs(source_row[own], lines["position"].to_numpy()[own])
+        return pairs
 
 
 def site_records(imputer: Imputer, imputed: Imputed | None, measured: Measured | None) -> SiteRecords:
@@ -157,9 +157,9 @@ def _local_r2(view: ChunkView, imputed: Imputed, is_observed: NDArray[np.bool_])
     chunk, sums, rows = view.chunk, imputed.sums, np.arange(len(is_observed))
     share = view.reference.frequency[chunk.start_row : chunk.stop_row].astype(np.float64)
     before = (sums[:, calling.HAPLOTYPES] + 2 * sums[:, calling.PURE_LINES]) * share * (1 - share)
-    step = max(1, _CELLS_AT_ONCE // len(imputed.agreement))
-    blocks = (imputed.cells(start, min(start + step, len(rows))) for start in rows[::step])
-    after = np.concatenate([cell_variances(chunk.phased).take(cells).sum(axis=1) for cells in blocks])
+    step = max(1, _PAIRS_AT_ONCE // len(imputed.agreement))
+    blocks = (imputed.pairs(start, min(start + step, len(rows))) for start in rows[::step])
+    after = np.concatenate([pair_variances(chunk.phased).take(pairs).sum(axis=1) for pairs in blocks])
     anchors = np.concatenate([[0], np.flatnonzero(is_observed), [len(rows)]])
     start, stop = anchors[np.cumsum(is_observed) + np.array([[0], [1]])]
     is_long = stop - start > _LOCAL_ROWS
