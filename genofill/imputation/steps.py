@@ -53,9 +53,11 @@ def prepare(job: ImputeJob, report: Report = ignore) -> list[Step]:
     return steps
 
 
-def run_step(job: ImputeJob, step: Step, report: Report = ignore) -> None:
+def run_step(job: ImputeJob, step: Step, report: Report = ignore) -> list[Path]:
+    """Return the files that it wrote, for a caller that must make them durable."""
     [stage] = [stage for stage in stages_of(job.options) if stage.name == step.stage]
-    stage.run(open_workspace(job), step, report)
+    stage.run(work := open_workspace(job), step, report)
+    return work.written
 
 
 def finish(job: ImputeJob, report: Report = ignore) -> Quality:

@@ -31,6 +31,7 @@ from models_store.panels import Panel, open_panel
 Samples = slice | NDArray[np.intp]
 
 BATCH_SAMPLES = 1024
+_MOST_OPEN = 8  # jobs whose steps a worker can interleave
 GROUP_CALLS, FEWEST_IN_GROUP, MOST_IN_GROUP = 1 << 23, 512, 4096
 PLAN_FILE, CHECKED_FILE, SITE_CHECKS_FILE = "plan.json", "checked.json", "site-checks.arrow"
 
@@ -39,6 +40,7 @@ PLAN_FILE, CHECKED_FILE, SITE_CHECKS_FILE = "plan.json", "checked.json", "site-c
 class Workspace:
     job: ImputeJob
     exchanged: dict[int, NDArray[np.bool_]] = field(default_factory=dict)  # by chunk: see first_pass.py
+    written: list[Path] = field(default_factory=list)  # by the present step
     checked: Quality | None = None  # QC's findings, while the job is planned
 
     @property
@@ -112,6 +114,9 @@ class Workspace:
     def path(self, chunk: Chunk, kind: str) -> Path:
         return self.job.work_dir / f"{chunk.index}.{kind}"
 
+    def publish(self, draft: Path, chunk: Chunk, kind: str) -> None:
+        self.written.append(draft.replace(self.path(chunk, kind)))
+
     @contextmanager
     def publishing(self, chunk: Chunk, kind: str) -> Iterator[BinaryIO]:
         """Write under a name of our own and then rename, because two workers may run one step at once."""
@@ -119,20 +124,23 @@ class Workspace:
         try:
             with draft.open("wb") as file:
                 yield file
-            draft.replace(self.path(chunk, kind))
+            self.publish(draft, chunk, kind)
         finally:
             draft.unlink(missing_ok=True)
 
 
-_latest: dict[Path, Workspace] = {}
+_open: dict[Path, Workspace] = {}  # the most recently used is last
 
 
 def open_workspace(job: ImputeJob, afresh: bool = False) -> Workspace:
-    """What a job's steps all read is kept until another job's come, or each step's time would grow with the job."""
-    work = (not afresh and _latest.get(job.work_dir)) or Workspace(job)
-    work.job = job  # each attempt has an `out_dir` of its own
-    _latest.clear()
-    _latest[job.work_dir] = work
+    """What a job's steps all read is kept for the next one, or each step's time would grow with the job."""
+    kept = _open.pop(job.work_dir, None)
+    work = _open[job.work_dir] = kept if kept and not afresh else Workspace(job)
+    work.job, work.written = job, []  # each attempt has an `out_dir` of its own
+    for age, folder in enumerate(list(_open)[-2::-1], 1):
+        vars(_open[folder]).pop("panel", None)  # it holds a chromosome's sites, and is quick to open again
+        if age >= _MOST_OPEN or not folder.exists():
+            del _open[folder]
     return work
 
 

@@ -94,6 +94,17 @@ def test_results_depend_on_no_threads_batches_or_order_of_steps(lab, small_chunk
     assert second.quality.model_dump(exclude={"provenance"}) == first.quality.model_dump(exclude={"provenance"})
 
 
+def test_two_jobs_keep_their_workspaces_and_each_step_names_its_files(lab):
+    jobs = [lab.job(ARRAY.unphased().take(samples=[0, 1])) for _ in range(2)]
+    planned = [steps.prepare(job) for job in jobs]
+    opened, written = [workspace.open_workspace(job) for job in jobs], [set(), set()]
+    for both in zip(*planned, strict=True):
+        for job, step, own in zip(jobs, both, written, strict=True):
+            own.update(steps.run_step(job, step))
+    assert [workspace.open_workspace(job) for job in jobs] == opened
+    assert written == [{path for path in job.work_dir.iterdir() if path.is_file()} for job in jobs]
+
+
 def test_the_order_of_samples_changes_nothing_even_in_groups(lab, monkeypatch):
     monkeypatch.setattr(workspace, "MOST_IN_GROUP", 16)
     monkeypatch.setattr(workspace, "FEWEST_IN_GROUP", 1)

@@ -46,7 +46,7 @@ class FirstPass(ChunkStage):
                 borders = (_edge(layers[0], window, border) for border in (view.typed.start, view.typed.stop))
                 edges.append((*borders, _has_own_phase(calls)))
             order = np.argsort(np.concatenate(groups))
-            _join_groups(saved, order, len(window), scratch / "all").replace(work.path(chunk, "first"))
+            work.publish(_join_groups(saved, order, len(window), scratch / "all"), chunk, "first")
         left, right, anchored = (np.hstack(own)[..., order] for own in zip(*edges, strict=True))
         with work.publishing(chunk, "edges") as file:
             np.savez(file, left=left, right=right, anchored=anchored)

@@ -45,6 +45,7 @@ class OwnModels(Stage):
             scratch.mkdir(exist_ok=True)
             train(TrainJob(inputs=job.inputs, options=options, panels_dir=inner.panels_dir, work_dir=scratch), report)
             self.run_steps(inner, ignore)
+        work.written += job.work_dir.rglob("*")
 
     def merge(self, work: Workspace, quality: Quality) -> None:
         summarise(quality, self.inner_workspace(work))
