@@ -97,10 +97,9 @@ def submit(store: Store, actor: audit.Actor, job: Submission) -> str:
         db.execute(_INSERT_JOB, columns | queued)
         for position, earlier_input in job.reused.items():
             reuse.note(db, job.user_id, earlier_input, reuse.JobInput(job.id, position), job.inputs[position]["size"])
-        first = TaskKind.TRAIN if job.kind == JobKind.TRAIN else TaskKind.PREPARE
-        share = 1 if first == TaskKind.TRAIN else PREPARE_SHARE
-        add_tasks(db, job.id, [task_row(first, wave=0, share=share, queue=job.queue, state=TaskState.READY)])
-        action = "panel.train" if first == TaskKind.TRAIN else "job.submit"
+        first = task_row(TaskKind.PREPARE, wave=0, share=PREPARE_SHARE, queue=job.queue, state=TaskState.READY)
+        add_tasks(db, job.id, [first])
+        action = "panel.train" if job.kind == JobKind.TRAIN else "job.submit"
         action = "panel.install" if "catalogue" in job.options else action
         audit.record(db, actor, action, job.id, job_id=job.id, panel=job.options["panel"], label=job.name)
     for upload_id in job.uploads:

@@ -132,7 +132,7 @@ def plan(db: Connection, job_id: str, work_folder: str, steps: Sequence[Step]) -
         for step in steps
     ]
     job_changes.add_tasks(db, job_id, [*rows, task_row(TaskKind.FINISH, wave=len(waves) + 1, share=FINISH_SHARE)])
-    db.execute(_CHANGE_JOB, {"job": job_id, "work_folder": work_folder})
+    db.execute(_CHANGE_JOB, {"job": job_id, "work_folder": work_folder, "planned_at": time.time()})
 
 
 def release_wave(db: Connection, job_id: str) -> list[Queue]:

@@ -37,7 +37,6 @@ class TaskKind(StrEnum):
     PREPARE = "prepare"
     STEP = "step"
     FINISH = "finish"
-    TRAIN = "train"
 
 
 class TaskState(StrEnum):

@@ -7,16 +7,16 @@ import structlog
 from sqlalchemy import Connection
 from sqlalchemy.exc import OperationalError
 
+from genofill.catalogue.spec import InstallJob, InstallOptions
 from genofill.spec import ImputeJob, ImputeOptions, InputFile, Step
 from genofill.training.spec import TrainJob, TrainOptions
 from genofill_core.progress import Progress
-from jobs_store import jobs, panel_access, tasks
+from jobs_store import audit, jobs, panel_access, public_panels, tasks
 from jobs_store.settings import GB
 from jobs_store.store import Store
 from jobs_store.vocabulary import JobKind, JobState, Role, TaskKind
 from worker.child import Child, ChildDied
 from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
-from worker.training_clock import TrainingClock
 
 HEARTBEAT_SECONDS = 0.5
 
@@ -27,9 +27,9 @@ class Attempt:
     def __init__(self, store: Store, lease: tasks.Lease) -> None:
         self._store, self._lease, self._task = store, lease, lease.task
         self._progress = Progress(lease.task.stage)
-        self._fraction, self._training = 0.0, TrainingClock(time.monotonic())
+        self._fraction = self._seconds = 0.0
+        self._is_installation = "catalogue" in lease.task.options
         self._lines: list[str] = []
-        self._seconds = 0.0
         self._work_folder: str = lease.task.work_folder or f"work-{lease.token}"
         self._outcome: Outcome | ChildDied | None = None
 
@@ -55,7 +55,7 @@ class Attempt:
     def _refusal(self) -> str | None:
         """What its owner may do can change while a job waits."""
         task, panel = self._task, self._task.options["panel"]
-        if task.kind in (TaskKind.STEP, TaskKind.FINISH):
+        if task.kind != TaskKind.PREPARE:
             return None
         if task.disabled:
             return "The job did not start, because its owner's account was disabled."
@@ -77,17 +77,21 @@ class Attempt:
         for number, file in enumerate(task.inputs):
             path = files.input_path(task.job_id, number)
             inputs[file["role"]].append(InputFile(path=path, name=file["name"], sha256=file.get("sha256")))
-        shared = {"inputs": inputs["genotypes"], "panels_dir": files.panels, "work_dir": folder / self._work_folder}
-        if task.kind == TaskKind.TRAIN:
-            return Order(
-                task.kind, TrainJob(options=TrainOptions(**task.options), genetic_maps=inputs["map"], **shared)
+        folders = {"panels_dir": files.panels, "work_dir": folder / self._work_folder}
+        job: ImputeJob | TrainJob | InstallJob
+        if self._is_installation:
+            job = InstallJob(options=InstallOptions(**task.options), **folders)
+        elif task.job_kind == JobKind.TRAIN:
+            options = TrainOptions(**task.options)
+            job = TrainJob(options=options, inputs=inputs["genotypes"], genetic_maps=inputs["map"], **folders)
+        else:
+            job = ImputeJob(
+                options=ImputeOptions(**task.options),
+                inputs=inputs["genotypes"],
+                out_dir=folder / f"result-{self._lease.token}",
+                visible_panels=task.visible_panels,
+                **folders,
             )
-        job = ImputeJob(
-            options=ImputeOptions(**task.options),
-            out_dir=folder / f"result-{self._lease.token}",
-            visible_panels=task.visible_panels,
-            **shared,
-        )
         return Order(task.kind, job, task.step and Step(**task.step))
 
     def _watch(self, child: Child, must_stop: Callable[[], bool]) -> Outcome | None:
@@ -111,9 +115,7 @@ class Attempt:
 
     def _note(self, progress: Progress) -> None:
         self._progress = progress
-        if self._task.kind == TaskKind.TRAIN:
-            self._fraction = min(0.99, max(self._fraction, self._training.fraction(progress, time.monotonic())))
-        elif progress.total:
+        if progress.total:
             self._fraction = min(1, max(self._fraction, progress.done / progress.total))
         if progress.message:
             self._lines.append(progress.message)
@@ -134,8 +136,7 @@ class Attempt:
 
     @property
     def ends_job(self) -> bool:
-        last = self._task.kind in (TaskKind.FINISH, TaskKind.TRAIN)
-        return self.failed or (last and isinstance(self._outcome, Outcome))
+        return self.failed or (self._task.kind == TaskKind.FINISH and isinstance(self._outcome, Outcome))
 
     def record(self, db: Connection) -> None:
         """A fault is logged only if the lease holds: cancelling a job takes its files from under its task."""
@@ -153,7 +154,10 @@ class Attempt:
             if self.ends_job:
                 state = JobState.FAILED if self.failed else JobState.SUCCEEDED
                 jobs.end(db, job_id, state, outcome.error, outcome.result, outcome.question)
-                if self._task.kind == TaskKind.TRAIN and not self.failed:
+                if self._task.job_kind == JobKind.TRAIN and not self.failed:
                     panel_access.share_trained(self._store, db, job_id)
             elif self._task.kind == TaskKind.PREPARE:
                 tasks.plan(db, job_id, self._work_folder, outcome.steps)
+            elif self._is_installation:  # its first chromosomes can be used while the others are fetched
+                actor = audit.Actor(self._task.owner, None)
+                public_panels.share_if_public(self._store, db, actor, self._task.options["panel"])

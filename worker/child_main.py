@@ -7,12 +7,13 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from genofill.imputation import steps
+from genofill.catalogue.spec import InstallJob
+from genofill.imputation.steps import warm_up
 from genofill.spec import ImputeJob
-from genofill.training import train
 from genofill.training.spec import TrainJob
 from genofill_core.errors import AmbiguousInput, InputError
 from genofill_core.progress import Progress, Report
@@ -22,6 +23,12 @@ from jobs_store.vocabulary import TaskKind
 from worker.messages import DISK_FULL, OUT_OF_MEMORY, Order, Outcome
 from worker.results import collect
 
+# Each has `prepare`, `run_step` and `finish`. Only imputation's is loaded before it is needed.
+STEPS = {
+    ImputeJob: "genofill.imputation.steps",
+    TrainJob: "genofill.training.steps",
+    InstallJob: "genofill.catalogue.steps",
+}
 BUG = "The job hit a fault in genofill ({}). Give its id to an admin; the server's log has the details."
 
 
@@ -37,7 +44,7 @@ def main(descriptor: int) -> None:
             parent.send(progress)
 
     with suppress(Exception):  # a job will meet the same fault, and report it
-        steps.warm_up()
+        warm_up()
     with suppress(EOFError):
         while True:
             parent.send(_attempt(parent.recv(), report))
@@ -50,9 +57,7 @@ def _exit_with_parent() -> None:
 
 def _attempt(order: Order, report: Report) -> Outcome:
     try:
-        if isinstance(order.job, TrainJob):
-            return _train(order.job, report)
-        return _impute(order, order.job, report)
+        return _run(order, report)
     except InputError as error:
         return _refused(error)
     except Exception as error:
@@ -68,44 +73,28 @@ def _refused(error: InputError, findings: Result = NO_RESULT) -> Outcome:
     return Outcome(error=str(error), question=question, result=findings)
 
 
-def _train(job: TrainJob, report: Report) -> Outcome:
-    job.work_dir.mkdir()
-    trained = train(job, report)
-    report(Progress("train", message=f"Trained panel {trained.panel}. New models: {trained.n_trained}."))
-    return Outcome()
-
-
-def _impute(order: Order, job: ImputeJob, report: Report) -> Outcome:
+def _run(order: Order, report: Report) -> Outcome:
+    """A task is recorded as done only once its files would survive a power cut."""
+    job, steps = order.job, import_module(STEPS[type(order.job)])
     if order.step:
-        before = _contents(job.work_dir)
-        steps.run_step(job, order.step, report)
-        _flush_new(job.work_dir, before)
+        if written := steps.run_step(job, order.step, report):  # a training's steps flush their own
+            flush({*written, job.work_dir}, missing_ok=True)
         return Outcome()
-    job.out_dir.mkdir()
+    if isinstance(job, ImputeJob):
+        job.out_dir.mkdir()
     if order.kind == TaskKind.FINISH:
-        return Outcome(result=collect(job.out_dir, steps.finish(job, report)))
+        result = steps.finish(job, report)
+        if isinstance(job, ImputeJob):
+            return Outcome(result=collect(job.out_dir, result))
+        report(Progress("train", message=f"Trained panel {result.panel}. New models: {result.n_trained}."))
+        return Outcome()
     job.work_dir.mkdir()
     try:
         planned = steps.prepare(job, report)
     except InputError as error:
-        return _refused(error, collect(job.out_dir))
-    _flush_new(job.work_dir, set())
+        return _refused(error, collect(job.out_dir) if isinstance(job, ImputeJob) else NO_RESULT)
+    flush([*job.work_dir.rglob("*"), job.work_dir])
     return Outcome(steps=planned)
-
-
-def _contents(folder: Path) -> set[tuple[Path, int]]:
-    """Each path comes with its inode, which changes when the file is replaced."""
-    found = set()
-    with suppress(FileNotFoundError), os.scandir(folder) as entries:
-        for entry in entries:
-            found |= _contents(Path(entry)) if entry.is_dir() else {(Path(entry), entry.inode())}
-    return found
-
-
-def _flush_new(folder: Path, before: set[tuple[Path, int]]) -> None:
-    """A task is recorded as done only once its files would survive a power cut."""
-    new = [path for path, _ in _contents(folder) - before]
-    flush([*new, *{path.parent for path in new}, folder], missing_ok=True)  # other workers' drafts come and go
 
 
 def _explain(error: Exception) -> str:

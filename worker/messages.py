@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from genofill.catalogue.spec import InstallJob
 from genofill.spec import ImputeJob, Step
 from genofill.training.spec import TrainJob
 from jobs_store.jobs import NO_RESULT, Result
@@ -17,7 +18,7 @@ OUT_OF_MEMORY = (
 @dataclass(frozen=True)
 class Order:
     kind: TaskKind
-    job: ImputeJob | TrainJob
+    job: ImputeJob | TrainJob | InstallJob
     step: Step | None = None
 
 

@@ -62,6 +62,7 @@ def _count_arrived_bytes(uploads_dir: Path) -> None:
 def _restart_running_jobs() -> None:
     """Their work folders and steps have the first format's layout."""
     op.execute("DELETE FROM tasks WHERE kind IN ('step', 'finish')")
+    op.execute("UPDATE tasks SET kind = 'prepare', name = 'prepare', stage = 'prepare', share = 0.15")
     op.execute("UPDATE tasks SET state = 'ready', fraction = 0, worker = NULL, lease = NULL, lease_expires_at = NULL")
     op.execute(
         "UPDATE jobs SET state = 'queued', stage = 'queued', progress = 0, started_at = NULL, work_folder = NULL "

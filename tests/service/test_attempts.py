@@ -4,14 +4,13 @@ import re
 import shlex
 import subprocess
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
-from genofill_core.progress import Progress
-from jobs_store.job_queries import PROGRESS_FOR_ESTIMATE
-from tests.service.cases import API, PANEL, child_of, hold_midway
+from tests.panels.mirror import Mirror
+from tests.service.cases import API, PANEL, hold_midway, records, starts
 from tests.service.servers import GENOFILL, Server, until
-from worker.training_clock import TrainingClock
 
 
 @pytest.fixture(scope="module")
@@ -83,26 +82,34 @@ def test_cancelling_a_job_under_its_task_logs_no_error(site, case):
     assert '"level": "error"' not in site.log
 
 
-def test_a_training_shows_its_progress_over_all_stages(site, case):
-    case.run(site)
-    child = child_of(site.api)
-    child.suspend()
-    job_id = train(site, case, "admin", panel="slow", architecture="mosaic", missing_rate="0.5-0.8")
+def test_a_training_is_shared_by_workers_shows_its_progress_and_lets_other_jobs_by(site, case):
+    def submit(*_, **__):
+        return train(site, case, "admin", panel="shared", architecture="mosaic", missing_rate="0.5-0.8")
+
+    job_id, child = hold_midway(SimpleNamespace(submit=submit, tasks_held=site.tasks_held), case, site.api)
+    site.wait_for_heartbeat(job_id)
+    assert 0.15 < site.job(job_id)["progress"] <= 0.9
+    small = site.submit(case.small, panel=PANEL)
+    other = site.start_worker("--threads", "1")
+    case.check(site, small, case.small)
     child.resume()
-    until(lambda: list(site.store.files.panels.glob("slow/models/*/mosaic-*")), pause=0.005)
-    child.suspend()  # the panel is built, and most of its chromosomes have no model yet
-    job = until(lambda: (job := site.job(job_id))["progress"] >= PROGRESS_FOR_ESTIMATE and job)
-    assert job["progress"] < 0.99
-    assert job["seconds_left"] > 0
-    site.client("admin").post(f"{API}/jobs/{job_id}/cancel")
+    site.wait(job_id)
+    assert other.stop() == 0
+    ran = starts(site, job_id)
+    assert (ran[0][0], ran[-1][0], len({worker for _, worker in ran})) == ("prepare", "finish", 2)
+    # The panel is the one that a single process trains.
+    imputed = site.wait(site.submit(case.large, user="admin", panel="shared"))
+    assert records(site.download(imputed["id"])) == case.expected[case.large]
 
 
-def test_a_training_has_no_time_left_until_its_models_tell_it():
-    clock = TrainingClock(started=100)
-    assert clock.fraction(Progress("read", 500, 500, "sites"), now=101) < PROGRESS_FOR_ESTIMATE
-    assert clock.fraction(Progress("Phasing the reference", 500, 500, "sites"), now=160) < PROGRESS_FOR_ESTIMATE
-    assert clock.fraction(Progress("Training", 0, 100, "%"), now=160) == 0
-    assert clock.fraction(Progress("Training", 25, 100, "%"), now=170) == pytest.approx(70 / (70 + 30))
+def test_an_installation_runs_a_task_for_each_chromosome_and_is_shared_with_everyone(site, tmp_path):
+    with Mirror(tmp_path) as mirror:
+        mirror.add_entry(site.data_dir)
+        form = {"catalogue": "1000g-grch38", "chromosomes": "21,22", "missing_rate": "0-1"}
+        job_id = site.client("admin").post(f"{API}/admin/catalogue/install", data=form).raise_for_status().json()["id"]
+        site.wait(job_id)
+    assert sorted(task for task, _ in starts(site, job_id)) == ["21", "22", "finish", "prepare"]
+    assert len(site.client().get(f"{API}/panels/1000g-grch38").json()["chromosomes"]) == 2
 
 
 def test_a_start_tells_how_to_replace_a_lost_first_link(start_server):

@@ -5,9 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
+from sqlalchemy import update
 
 from genofill.spec import Step
 from jobs_store import tasks
+from jobs_store.tables import jobs
 from jobs_store.vocabulary import Queue
 from jobs_store.workers import WorkerProfile
 from tests.service.cases import API, PANEL
@@ -51,6 +53,23 @@ def test_an_admins_job_does_not_wait_for_their_training(front, upload, run_task)
     job_id = front.submit(upload, user="admin", panel="self")
     assert [run_task() for _ in range(3)] == [job_id, job_id, training]
     front.client("admin").post(f"{API}/jobs/{training}/cancel").raise_for_status()
+
+
+def test_the_time_left_follows_the_steps_however_long_preparing_took(front, upload, run_task, user):
+    job_id = front.submit(upload, user=user, panel="self")
+    with front.store.write() as db:
+        lease = tasks.claim(db, WORKER, Queue.CPU, 600)
+        db.execute(update(jobs).values(started_at=jobs.c.started_at - 36_000))
+        tasks.heartbeat(db, lease, 600, "read", fraction=1)
+    assert (front.job(job_id)["progress"], front.job(job_id)["seconds_left"]) == (0.15, None)
+    with front.store.write() as db:
+        tasks.hand_back(db, lease)
+    run_task(steps=3)
+    with front.store.write() as db:
+        db.execute(update(jobs).values(planned_at=jobs.c.planned_at - 1000))
+    run_task(), run_task()  # the second shows that the first is done
+    assert front.job(job_id)["seconds_left"] == pytest.approx(1000 * 0.6 / 0.25, rel=0.1)
+    front.client(user).post(f"{API}/jobs/{job_id}/cancel").raise_for_status()
 
 
 def test_the_documented_slurm_script_does_the_work_and_then_exits(start_server, case, tmp_path):
