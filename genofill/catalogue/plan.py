@@ -13,9 +13,9 @@ from genofill_core.errors import InputError
 from genofill_core.genome.chromosomes import key
 from models_store.panels import find_panel
 
-# For each million sites of 2,500 samples, on two cores. All three grow in step with the samples.
+# For each million sites of 2,500 samples, on two cores, from the dense benchmark. We scale them by the samples.
 _SAMPLES = 2500
-_PANEL_BYTES, _SCRATCH_BYTES, _SECONDS = 45e6, 400e6, 110
+_PANEL_BYTES, _SCRATCH_BYTES, _SECONDS = 41e6, 500e6, 140
 _DOWNLOAD_BYTES_A_SECOND = 10e6
 
 
