@@ -1,5 +1,6 @@
 """BCF, through cyvcf2."""
 
+import re
 import struct
 from collections.abc import Iterator
 from itertools import islice
@@ -24,11 +25,13 @@ from genofill_core.readers.vcf_samples import NO_SUCH_COPY, call_of
 
 MAGIC = b"BCF\x02"
 _MOST_RECORDS = 1 << 14
+_SIZES = struct.Struct("<II")
+_INTEGER_FIELD = re.compile(rb"(?s)(\x11.|\x12..|\x13....)[\x11-\x13\x21-\x23]")  # a key, then 1 or 2 integers each
 
 
 def read_bcf(source: Source, scratch: Path, report: Report, keep_weak_calls: bool = False) -> ParsedFile:
     into = VcfRecords(source.name, "BCF", _header(source), scratch, keep_weak_calls)
-    records = _records(source)
+    records = zip(_records(source), _start_with_integers(source), strict=False)
     while block := list(islice(records, min(_MOST_RECORDS, BLOCK_CALLS // len(into.parsed.samples) + 1))):
         try:
             _add_block(into, block)
@@ -39,18 +42,19 @@ def read_bcf(source: Source, scratch: Path, report: Report, keep_weak_calls: boo
     return into.finish()
 
 
-def _add_block(into: VcfRecords, block: list[Any]) -> None:
+def _add_block(into: VcfRecords, block: list[tuple[Any, bool]]) -> None:
     """Records of plain GTs are decoded from their arrays. The others, and any with a fault, are read as VCF text."""
+    records = [record for record, _ in block]
     sites = pl.DataFrame(
-        dict(zip(RECORD_SCHEMA, zip(*map(_site, block), strict=True), strict=True)), RECORD_SCHEMA, strict=False
+        dict(zip(RECORD_SCHEMA, zip(*map(_site, records), strict=True), strict=True)), RECORD_SCHEMA, strict=False
     )
-    rows = [_plain_calls(record, into.roles) for record in block]
+    rows = [_plain_calls(record, into.roles) if has_integers else None for record, has_integers in block]
     others = [index for index, calls in enumerate(rows) if calls is None]
     into.count_plain(len(into.parsed.samples) * (len(block) - len(others)))
     if others:
         name, first = into.parsed.name, into.parsed.n_records + 1
         texts = [
-            _sample_columns(block[index], len(into.parsed.samples), f"{name}, record {first + index}")
+            _sample_columns(records[index], len(into.parsed.samples), f"{name}, record {first + index}")
             for index in others
         ]
         ends = np.cumsum([len(text) for text in texts])
@@ -72,8 +76,8 @@ def _site(record: Any) -> tuple[Any, ...]:
 
 
 def _plain_calls(record: Any, roles: dict[str, int]) -> Calls | None:
-    alts = record.ALT
-    if [tag for tag in record.FORMAT if tag in roles] != ["GT"] or not alts or alts[-1][:1] in "<0":
+    alts, tags = record.ALT, record.FORMAT
+    if tags[:1] != ["GT"] or not roles.keys().isdisjoint(tags[1:]) or not alts or alts[-1][:1] in "<0":
         return None
     alleles = record.genotype.array()
     calls = np.empty((len(alts), len(alleles)), np.uint8)
@@ -115,6 +119,18 @@ def _header(source: Source) -> str:
             raise InputError(f"{source.name} is truncated or damaged within its header. {COPY_AGAIN}")
         split = header.index(b"\n#CHROM")
         return header[:split].decode(errors="replace") + header[split:].rstrip(b"\0").decode()
+
+
+def _start_with_integers(source: Source) -> Iterator[bool]:
+    """Say of each record that htslib has read whether its first FORMAT field holds integers.
+
+    Asked for the genotypes of a GT that doesn't, htslib ends the process, and cyvcf2 has no way to ask first.
+    """
+    with source.open() as stream:
+        stream.read(int.from_bytes(stream.read(9)[5:], "little"))
+        while len(sizes := stream.read(_SIZES.size)) == _SIZES.size:
+            site_size, samples_size = _SIZES.unpack(sizes)
+            yield _INTEGER_FIELD.match(stream.read(site_size + samples_size), site_size) is not None
 
 
 def _records(source: Source) -> Iterator[Any]:

@@ -114,6 +114,14 @@ def test_damaged_bytes_never_give_a_traceback(tmp_path, write):
     assert refused >= 10
 
 
+@pytest.mark.parametrize("kind", [b"\x20", b"\x27"], ids=["two of no type", "two characters"])
+def test_a_bcf_whose_gt_holds_no_integers_does_not_end_the_process(tmp_path, kind):
+    (path,) = plain_bcf(tmp_path, SMALL)
+    data, size = path.read_bytes(), 2 * len(SMALL.samples)
+    path.write_bytes(data[: -size - 1] + kind + data[-size:])
+    assert "record 6" in refusal(path)
+
+
 def test_a_plink_set_must_be_whole(tmp_path):
     bed, bim, fam = formats.plink1(tmp_path, SMALL)
     assert "set.fam did not come with it" in refusal(bed, bim)
