@@ -14,7 +14,7 @@ def test_an_admin_sees_the_cost_first_and_resumes_an_installation_that_members_t
         mirror.add_entry(lab.data_dir)
         page.goto("/panels")
         page.get_by_role("link", name="Install a public panel").click()
-        form = page.locator("form", has=page.locator(f"[name=catalogue][value={ENTRY}]"))
+        form = page.locator("form", has=page.locator(f"[name=catalogue][value='{ENTRY}']"))
         expect(form).to_contain_text(
             re.compile(r"chromosomes 21, 22, X\..*downloads about .* disk.* takes about", re.S)
         )
@@ -31,7 +31,7 @@ def test_an_admin_sees_the_cost_first_and_resumes_an_installation_that_members_t
         mirror.faults[reference.name].append(404)
         press(form, "Install")
         expect_state(page, "failed")
-        assert "404" in (error := page.locator("#error").inner_text()) and " --" not in error
+        expect(page.locator("#error")).to_contain_text("404")
         page.get_by_role("link", name="Run it again").click()
         expect(form.get_by_label("Chromosomes")).to_have_value("22")
         press(form, "Install")

@@ -90,7 +90,7 @@ def test_no_message_of_a_job_reaches_a_page_with_a_flag_or_an_options_name(sign_
     }
     assert page.evaluate(SPEAK, list(spoken)) == list(spoken.values())
 
-    folders = ["genofill_core", "models_store", "genofill/imputation", "genofill/training"]
+    folders = ["genofill_core", "models_store", "genofill/imputation", "genofill/training", "genofill/catalogue"]
     paths = [path for folder in folders for path in (ROOT / folder).rglob("*.py")] + [
         ROOT / "genofill/report/verdict.py"
     ]

@@ -2,11 +2,11 @@
 
 const LABELS = JSON.parse(document.body.dataset.labels);
 const COMMANDS = [
-  [/^genofill panels install\b/, "the Catalogue page"],
-  [/^genofill (models|panels)\b/, "the Panels page"],
+  [/^genofill (models|panels)\b(?! install)/, "the Panels page"],
   [/^genofill train\b/, "a training by an admin"],
 ];
 const FLAGS_IN_BRACKETS = / \(--[a-z][^()]*\)/g;
+const FROM_FLAG = /(?<=with )--from\b/g; // no form can name a folder of the server
 const SELF_PANEL = /(?:[Pp]anel )?'self'/g;
 // A word by itself, and no part of a file's name: its dashes, its name, and a value that follows "=".
 const OPTION = /(?<![^\s(])(--)?([a-z][a-z\d_-]*)(?:=(\S*[^\s.,;)]))?(?=[.,;:)]?(?:\s|$))/g;
@@ -50,7 +50,8 @@ function codeWords(code, form) {
 
 /** The nodes of a message. What is in backticks and has no words here, such as a bcftools command, stays as code. */
 export function inPageWords(message, form) {
-  return message.split(/`([^`]+)`/).map((part, index, parts) => {
+  const whole = message.replace(FROM_FLAG, "`genofill panels install --from`");
+  return whole.split(/`([^`]+)`/).map((part, index, parts) => {
     if (index % 2 === 0) return prose(part, form);
     const words = codeWords(part, form);
     if (!words) return Object.assign(document.createElement("code"), { textContent: part });
