@@ -31,7 +31,7 @@ _VARIED_BYTES = 1_000_000  # a larger reference's variations take minutes each, 
 @click.option("--patience", default=30.0, help="A tool that has used this many seconds on a case does no more rounds.")
 @click.option("--reuse-peers", is_flag=True, help="Keep the peers' earlier figures for a case, and run only genofill.")
 @click.option("--no-peers", is_flag=True, help="Don't run Beagle or Minimac4.")
-@click.option("--retrain", is_flag=True, help="Train our panels again, as after a change to training.")
+@click.option("--retrain", is_flag=True, help="Build our panels and Beagle's again, as after a change to training.")
 @click.option("--work", type=_FOLDER, default="bench-work", help="Keeps panels, derived cases and results.")
 @click.option("--docs", type=_FOLDER, help="Also put the tables and the plot into this folder's benchmarks.md.")
 def main(

@@ -35,7 +35,23 @@ class Comparison:
         out.mkdir(parents=True)
         compared = case.truth is not None or case.variation == "one-sample"
         wanted = [peer for peer in self.peers if compared and tools.peer_applies(peer, case)]
+        if "beagle" in wanted:
+            self._bref3(case)
         return {peer: tools.peer_command(peer, case, self.work / "peers", out) for peer in wanted}
+
+    def _bref3(self, case: Case) -> Measured | None:
+        """Build and time Beagle's panel, unless an earlier case or run has."""
+        if case.reference is None:
+            return None
+        panel = tools.peer_panel("beagle", case.reference, self.work / "peers")
+        if panel.name not in self.results.trainings or not panel.exists():
+            self._note_training(panel, tools.build_peer_panel("beagle", case.reference, panel))
+        return self.results.trainings[panel.name]
+
+    def _note_training(self, panel: Path, run: tools.Run) -> None:
+        measured = Measured(seconds=[run.seconds], peak_mb=run.peak_mb, disk_mb=tools.disk_mb(panel))
+        self.results.trainings[panel.name] = measured
+        self.results.save(self.work)
 
     def panel_for(self, case: Case) -> str:
         """Train it, unless an earlier case or run has."""
@@ -44,8 +60,7 @@ class Comparison:
         panel = f"bench-{tools.fingerprint(case.reference, case.genetic_map)}"
         if panel not in self.results.trainings or not (self.data_dir / "panels" / panel).exists():
             shutil.rmtree(self.data_dir / "panels" / panel, ignore_errors=True)  # half a panel would train too fast
-            run = tools.train(case, panel, self.data_dir)
-            self.results.trainings[panel] = Measured(seconds=[run.seconds], peak_mb=run.peak_mb)
+            self._note_training(self.data_dir / "panels" / panel, tools.train(case, panel, self.data_dir))
         return panel
 
     def run(self, case: Case, client: httpx.Client) -> CaseResult:
@@ -60,6 +75,7 @@ class Comparison:
         try:
             options = {"panel": self.panel_for(case)}
             result.training = None if case.has_own_reference else self.results.trainings.get(options["panel"])
+            result.bref3 = self._bref3(case) if "beagle" in result.peers else None
             first = tools.impute_warm(client, [case.target], options, out / "warm")  # reads the panel from disk
             if first > self.patience:
                 result.warm.seconds.append(first)
@@ -78,8 +94,10 @@ class Comparison:
         if case.truth:
             judge = Judge(case.truth, case.target, case.reference)
             result.warm.scores = judge.score(out / "warm" / "imputed.vcf.gz")
+            result.warm.disk_mb = tools.disk_mb(out / "warm" / "imputed.vcf.gz")
             for peer in commands.keys() & result.finished_peers.keys():
                 result.peers[peer].scores = judge.score(out / f"{peer}.vcf.gz")
+                result.peers[peer].disk_mb = tools.disk_mb(out / f"{peer}.vcf.gz")
         return result
 
     def _wants_more(self, measured: Measured) -> bool:

@@ -7,7 +7,8 @@ from benchmarks.results import CaseResult, Results
 
 WHOLE = "genotypes unanswered or changed"
 # In any other folder, only a whole result is promised.
-FOLDERS = ("chr20-eur", "chr22-world", "rice-no-panel", "large", "chr20-whole")
+LARGE_PANELS = ("dense", "biobank")
+FOLDERS = ("chr20-eur", "chr22-world", "rice-no-panel", "large", "chr20-whole", *LARGE_PANELS)
 WITHOUT_MAP = ("chr20-whole",)
 MSE = {
     "chr20-eur/array": 0.0068,
@@ -21,6 +22,7 @@ MSE = {
 SPEED_UP = {"chr20-eur/sporadic": 10}  # 3 elsewhere
 TRAINING_SECONDS = {"chr20-eur/array": 120, "large/array": 600}
 LARGE_CASE_MB = 1000
+BIOBANK_TRAINING_MB = 1500
 FLAT = 1.25  # ten times the work may take this many times the memory
 
 
@@ -50,6 +52,8 @@ def checks(results: Results) -> Iterator[Check]:
         if folder in WITHOUT_MAP and not variation:
             variation = "no-map"
         limits = [*_accuracy(name, variation, result), *_speed(name, variation, result)]
+        if folder in LARGE_PANELS and name.endswith("/array"):
+            limits += _large_panel(folder, result)
         if (plain := results.cases.get(base)) and plain.warm.seconds and plain.cold.peak_mb:
             limits += _scaling(variation, result, plain)
         yield from (Check(name, *limit) for limit in limits if limit[1] is not None)
@@ -86,6 +90,21 @@ def _speed(name: str, variation: str, result: CaseResult) -> Iterator[Limit]:
         yield "peak memory, MB", result.cold.peak_mb, LARGE_CASE_MB
     if name in TRAINING_SECONDS and result.training:
         yield "training, seconds", result.training.median, TRAINING_SECONDS[name]
+
+
+def _large_panel(folder: str, result: CaseResult) -> Iterator[Limit]:
+    yield "speed over Beagle's", result.speed_up(result.warm, "beagle"), 8, True
+    if beagle := result.finished_peers.get("beagle"):
+        yield "result file over Beagle's", _ratio(result.warm.disk_mb, beagle.disk_mb), 1.3
+    if (training := result.training) and (bref3 := result.bref3):
+        yield "panel on disk over bref3's", _ratio(training.disk_mb, bref3.disk_mb), 1
+        yield "training time over bref3's", training.median / bref3.median, 3
+    if training and folder == "biobank":
+        yield "peak memory of training, MB", training.peak_mb, BIOBANK_TRAINING_MB
+
+
+def _ratio(ours: float | None, theirs: float | None) -> float | None:
+    return ours / theirs if ours and theirs else None
 
 
 def _scaling(variation: str, result: CaseResult, plain: CaseResult) -> Iterator[Limit]:

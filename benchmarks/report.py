@@ -57,9 +57,17 @@ def _sections(results: Results) -> Iterator[str]:
                 "Speed-up, cold",
                 "Runs",
                 "Memory",
-                "Training",
             ],
             (_time_row(name, result) for name, result in cases),
+        )
+    if built := [
+        (name, result) for name, result in cases if name.endswith(("/array", "/sporadic")) and result.training
+    ]:
+        yield "### Panels and files"
+        yield "Each cell is genofill / Beagle. Our panel has its six mosaic bins, and Beagle's is bref3."
+        yield _table(
+            ["Case", "Building, seconds", "Its peak memory, MB", "Panel, MB", "Result, MB"],
+            (_panel_row(name, result) for name, result in built),
         )
     if scored := [(name, _scores(result)) for name, result in cases if result.warm.scores]:
         yield "### Accuracy\n\nEach cell is genofill / Beagle / Minimac4. r2 is by the reference's MAF."
@@ -98,7 +106,17 @@ def _time_row(name: str, result: CaseResult) -> list[str]:
         *("-" if ratio is None else f"{ratio:.1f}x" for ratio in ratios),
         _cells(one and (len(one.seconds) or None) for one in [result.warm, *peers]),
         _cells(one and one.peak_mb for one in [result.cold, *peers]),
-        _seconds(result.training),
+    ]
+
+
+def _panel_row(name: str, result: CaseResult) -> list[str]:
+    panels = [result.training, result.bref3]
+    return [
+        name,
+        _cells(one and one.median for one in panels),
+        _cells(one and one.peak_mb for one in panels),
+        _cells(one and one.disk_mb for one in panels),
+        _cells(one and one.disk_mb for one in [result.warm, result.peers.get("beagle")]),
     ]
 
 

@@ -19,6 +19,7 @@ class Measured(BaseModel):
 
     seconds: list[float] = []  # of each round
     peak_mb: float | None = None
+    disk_mb: float | None = None  # of what it wrote: the genotypes, or the panel
     scores: Scores | None = None
     failure: str | None = None
 
@@ -32,6 +33,7 @@ class CaseResult(BaseModel):
     warm: Measured = Measured()  # upload to download
     cold: Measured = Measured()  # genofill impute
     training: Measured | None = None
+    bref3: Measured | None = None  # the making of Beagle's panel
     peers: dict[str, Measured] = {}
 
     @property

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import IO
 
 import httpx
 
@@ -33,20 +34,20 @@ class Run:
     peak_mb: float
 
 
-def measure(command: Sequence[str | Path], env: dict[str, str] | None = None) -> Run:
+def measure(command: Sequence[str | Path], env: dict[str, str] | None = None, out: IO[bytes] | None = None) -> Run:
     """GNU time gives the peak, because a child of this process would inherit ours."""
     with NamedTemporaryFile("r") as usage:
         started = time.perf_counter()
         done = subprocess.run(
             ["time", "-f", "%M", "-o", usage.name, *command],
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stdout=out or subprocess.PIPE,
+            stderr=subprocess.PIPE if out else subprocess.STDOUT,
             text=True,
             env=os.environ | (env or {}),
         )
         seconds = time.perf_counter() - started
         if done.returncode:
-            raise ToolFailed(f"exit status {done.returncode}: {done.stdout.strip()[-400:]}")
+            raise ToolFailed(f"exit status {done.returncode}: {(done.stderr if out else done.stdout).strip()[-400:]}")
         return Run(seconds, int(usage.read()) / 1024)
 
 
@@ -75,7 +76,9 @@ def peer_command(peer: str, case: Case, cache: Path, out: Path) -> list[str | Pa
     if case.genetic_map:
         points = map(str.split, gzip.decompress(case.genetic_map.read_bytes()).decode().splitlines()[1:])
         plink_map.write_text("".join(f"{chromosome}\t.\t{cm}\t{position}\n" for position, chromosome, cm in points))
-    panel = _peer_panel(peer, case.reference, cache) if case.reference else None
+    panel = peer_panel(peer, case.reference, cache) if case.reference else None
+    if case.reference and panel and not panel.exists():
+        build_peer_panel(peer, case.reference, panel)
     if peer == "beagle":
         settings = {"gt": case.target, "out": out / peer, "nthreads": threads, "ref": panel}
         settings["map"] = plink_map if case.genetic_map else None
@@ -87,18 +90,26 @@ def peer_command(peer: str, case: Case, cache: Path, out: Path) -> list[str | Pa
     return ["minimac4", panel, target, *options, *(["--map", plink_map] if case.genetic_map else [])]
 
 
-def _peer_panel(peer: str, reference: Path, cache: Path) -> Path:
-    panel = cache / f"{fingerprint(reference)}.{'bref3' if peer == 'beagle' else 'msav'}"
-    if not panel.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        draft = panel.with_stem("draft")
-        if peer == "beagle":
-            with draft.open("wb") as file:
-                subprocess.run(["bref3", reference], stdout=file, check=True)
-        else:
-            measure(["minimac4", "--compress-reference", reference, "-o", draft])
-        draft.replace(panel)
-    return panel
+def peer_panel(peer: str, reference: Path, cache: Path) -> Path:
+    return cache / f"{fingerprint(reference)}.{'bref3' if peer == 'beagle' else 'msav'}"
+
+
+def build_peer_panel(peer: str, reference: Path, panel: Path) -> Run:
+    panel.parent.mkdir(parents=True, exist_ok=True)
+    draft = panel.with_stem("draft")
+    if peer == "beagle":
+        with draft.open("wb") as file:
+            run = measure(["bref3", reference], out=file)
+    else:
+        run = measure(["minimac4", "--compress-reference", reference, "-o", draft])
+    draft.replace(panel)
+    return run
+
+
+def disk_mb(path: Path) -> float:
+    """Of a file or a folder, in millions of bytes. A file that has two names counts once."""
+    files = [one.stat() for one in [path, *path.rglob("*")] if one.is_file()]
+    return sum({one.st_ino: one.st_size for one in files}.values()) / 1e6
 
 
 def train(case: Case, panel: str, data_dir: Path) -> Run:

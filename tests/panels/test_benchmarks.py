@@ -81,3 +81,23 @@ def test_only_missed_floors_are_listed(tmp_path):
         "| chr20-eur/array | speed over the faster peer's | 2 | ≥ 3 |"
     ]
     assert (page.parent / "images" / "benchmarks.png").exists()
+
+
+def test_a_large_panel_is_held_to_bref3_and_beagle(tmp_path):
+    result = CaseResult(
+        inputs="",
+        warm=Measured(seconds=[1], disk_mb=3),
+        training=Measured(seconds=[50], peak_mb=1600, disk_mb=5),
+        bref3=Measured(seconds=[20], peak_mb=900, disk_mb=10),
+        peers={"beagle": Measured(seconds=[6], disk_mb=2)},
+    )
+    results = Results(cases={"biobank/array": result})
+    assert {check.what: (check.value, check.met) for check in checks(results)} == {
+        "speed over the faster peer's": (6, True),
+        "speed over Beagle's": (6, False),
+        "result file over Beagle's": (1.5, False),
+        "panel on disk over bref3's": (0.5, True),
+        "training time over bref3's": (2.5, True),
+        "peak memory of training, MB": (1600, False),
+    }
+    assert "| biobank/array | 50 / 20 | 1,600 / 900 | 5 / 10 | 3 / 2 |" in write_report(results, tmp_path, None)
