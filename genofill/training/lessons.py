@@ -23,8 +23,7 @@ from models_store.manifests import scored_bins
 
 LEARNED_ON = "learned_on"  # in a model's config: the `Traits` of the rows that its weights come from
 
-SAMPLED_ROWS = 8192  # in the middle of one region in so many:
-_SAMPLE_SPACING = 16
+_SAMPLE_SPACING, _SAMPLED_SAMPLES = 16, 25  # a sample is one region in so many, and so many of the scoring samples
 
 
 def _lesson_file(work_dir: Path, lesson: int) -> Path:
@@ -62,30 +61,35 @@ def learn(run: Run, work: Work, report: Report) -> None:
 def score(run: Run, work: Work, report: Report) -> None:
     (number,) = work.cores
     core = run.plan.cores[number]
-    reference, regions, learned = run.reference(core.chromosomes), core.regions, _learned(run, core)
-    scorer, load = run.scorer(reference), architecture(core.recipe.architecture).load
-    for done, index in enumerate(work.regions):
-        report(Progress(SCORE, done, len(work.regions), "regions"))
-        scored: dict[str, Scored] = {}
-        for trained in reversed(learned):  # so that the bin whose r2 is borrowed comes before those that borrow it
-            model, is_sampled = load(trained, reference), core.is_sampled(trained.bin) and index not in core.contested
-            for bin_ in scored_bins(trained.bin):
-                one = scorer.score(model, regions[index], bin_, _sample(core, index) if is_sampled else None)
-                if is_sampled:
-                    one = replace(one, rows=replace(one.rows, r2=scored[f"{core.r2_bin}/{core.r2_bin}"].rows.r2))
-                scored[f"{trained.bin}/{bin_}"] = one
-        totals = {f"{name}/totals": np.ascontiguousarray(one.totals) for name, one in scored.items()}
-        rows = {f"{name}/rows": one.rows.pack() for name, one in scored.items()}
+    reference, regions, load = (
+        run.reference(core.chromosomes),
+        core.regions,
+        architecture(core.recipe.architecture).load,
+    )
+    scorer, sampler = run.scorer(reference), run.scorer(reference, _SAMPLED_SAMPLES)
+    scored: dict[int, dict[str, Scored]] = {index: {} for index in work.regions}  # by the model's bin and the masks'
+    for done, trained in enumerate(reversed(_learned(run, core))):  # the bin that lends its r2 before those that borrow
+        report(Progress(SCORE, done, len(core.bins), "bins"))
+        model = load(trained, reference)
+        whole = [index for index in work.regions if not core.is_sampled(trained.bin) or index in core.contested]
+        for bin_ in scored_bins(trained.bin):
+            found = dict(zip(whole, scorer.score(model, [regions[index] for index in whole], bin_), strict=True))
+            for index in set(work.regions) - set(whole):
+                region, r2 = regions[index], scored[index][f"{core.r2_bin}/{core.r2_bin}"].rows.r2
+                one = sampler.score(model, [region], bin_)[0] if index in _sample(core) else sampler.unscored(region)
+                found[index] = replace(one, rows=replace(one.rows, r2=r2))
+            for index, one in found.items():
+                scored[index][f"{trained.bin}/{bin_}"] = one
+    for index, by_name in scored.items():
+        totals = {f"{name}/totals": np.ascontiguousarray(one.totals) for name, one in by_name.items()}
+        rows = {f"{name}/rows": one.rows.pack() for name, one in by_name.items()}
         replace_file(_scores_file(run, number, index), save({**totals, **rows}))
 
 
-def _sample(core: Core, index: int) -> range:
-    """Return the rows of a region that stand for the core. Most regions have none."""
-    regions = core.regions
-    count = -(-len(regions) // _SAMPLE_SPACING)
-    if index not in [(2 * step + 1) * len(regions) // (2 * count) for step in range(count)]:
-        return range(0)
-    return regions[index][max(0, len(regions[index]) - SAMPLED_ROWS) // 2 :][:SAMPLED_ROWS]
+def _sample(core: Core) -> list[int]:
+    """Return the regions that stand for the core, evenly spread."""
+    count = -(-len(core.regions) // _SAMPLE_SPACING)
+    return [(2 * step + 1) * len(core.regions) // (2 * count) for step in range(count)]
 
 
 def publish(run: Run, work: Work, report: Report) -> None:

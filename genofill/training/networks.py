@@ -40,7 +40,7 @@ def train(run: Run, work: Work, report: Report) -> None:
 
 
 def _scores(scorer: Scorer, model: Model, core: Core, trained_bin: MissingRateBin) -> Scores:
-    scored = {bin_: [scorer.score(model, region, bin_) for region in core.regions] for bin_ in scored_bins(trained_bin)}
+    scored = {bin_: scorer.score(model, core.regions, bin_) for bin_ in scored_bins(trained_bin)}
     return {str(bin_): [(one.totals, one.rows.pack()) for one in regions] for bin_, regions in scored.items()}
 
 

@@ -103,8 +103,11 @@ class Run:
             return self.panel.learning_reference(chromosomes[0])
         return _joined(self.panel, tuple(chromosomes))
 
-    def scorer(self, reference: Reference) -> Scorer:
-        return Scorer(reference, self.panel.split(reference.chromosome).scoring, self.panel.manifest.seed)
+    def scorer(self, reference: Reference, about: int | None = None) -> Scorer:
+        """On all the scoring samples, or on about this many."""
+        samples = self.panel.split(reference.chromosome).scoring
+        stride = max(1, len(samples) // about) if about else 1
+        return Scorer(reference, samples[::stride], self.panel.manifest.seed)
 
     def task(self, reference: Reference, recipe: Recipe, **details: Any) -> TrainingTask:
         split, seed = self.panel.split(reference.chromosome), self.job.options.seed

@@ -4,6 +4,7 @@ The masks depend only on the panel's seed, the bin and the site. So any two mode
 rows that they share, however their cores were cut.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import cast
@@ -23,6 +24,7 @@ from models_store.row_scores import RowScores
 
 BLOCK_SITES = 4096  # masks are drawn, and the truth is read, for one block of sites at a time
 N_ARRAYS = 5  # the scoring samples are spread over this many arrays, and every site is absent from one at least
+_WINDOW_TYPED, _WINDOW_ALLELES = 1 << 15, 1 << 31  # the most in a window of several regions
 _MARGIN_BLOCKS = 16  # no model reads further than this beyond the rows that it answers for
 
 # What is summed over a row's hidden genotypes, after the `Moments` of the minor allele.
@@ -49,12 +51,28 @@ class Scorer:
         self._arrays: dict[tuple[MissingRateBin, int, int], NDArray[np.int32]] = {}
         self._truths: dict[int, Calls] = {}
 
-    def score(self, model: Model, region: range, bin_: MissingRateBin, tried: range | None = None) -> Scored:
-        """If `tried` is given, the region's other rows have no score."""
-        tried = region if tried is None else tried
-        sums = np.zeros((len(region), _N_SUMS))
-        if tried and len(self._samples):
-            self._try(model, tried, bin_, sums[tried.start - region.start : tried.stop - region.start])
+    def score(self, model: Model, regions: Sequence[range], bin_: MissingRateBin) -> list[Scored]:
+        """Neighbouring regions are imputed as one where memory allows, because each window pays for its flanks."""
+        assert self._reference.haplotypes is not None
+        most_rows = min(_WINDOW_TYPED / (1 - bin_.low), _WINDOW_ALLELES / self._reference.haplotypes.alt.n_haplotypes)
+        windows: list[list[range]] = []
+        for region in regions:
+            if not windows or windows[-1][-1].stop != region.start or region.stop - windows[-1][0].start > most_rows:
+                windows.append([])
+            windows[-1].append(region)
+        scored = []
+        for window in windows:
+            core = range(window[0].start, window[-1].stop)
+            sums = np.zeros((len(core), _N_SUMS))
+            if len(self._samples):
+                self._try(model, core, bin_, sums)
+            scored += [self._scored(one, sums[one.start - core.start : one.stop - core.start]) for one in window]
+        return scored
+
+    def unscored(self, region: range) -> Scored:
+        return self._scored(region, np.zeros((len(region), _N_SUMS)))
+
+    def _scored(self, region: range, sums: NDArray[np.float64]) -> Scored:
         maf_bin = np.searchsorted(
             np.array(MAF_EDGES[1:-1], np.float32), self._reference.maf[region.start : region.stop]
         )

@@ -21,6 +21,7 @@ _BATCH_ROWS = 32768
 _BATCHES, _SAMPLES_PER_BATCH = 12, 24
 _ERROR_RATES = (0, 0, 0, 2e-3)
 _MOST_TYPED, _MOST_EXAMPLES = 5000, 600_000
+_MOST_TYPED_ALLELES, _FEWEST_TYPED = 1 << 26, 128  # in a batch's core, since all the batches are held at once
 
 
 def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
@@ -46,7 +47,8 @@ def _draw_batch(reference: Reference, core: range, bin_: MissingRateBin, rng: np
     assert panel is not None
     present = panel.samples[panel.ploidy[panel.samples] > 0]
     # Dense calls take much memory, and a short stretch of them holds plenty to learn from.
-    length = min(len(core), int(_MOST_TYPED / (1 - bin_.low + 1e-9)))
+    most_typed = np.clip(_MOST_TYPED_ALLELES // panel.alt.n_haplotypes, _FEWEST_TYPED, _MOST_TYPED)
+    length = min(len(core), int(most_typed / (1 - bin_.low + 1e-9)))
     core = core[int(rng.integers(len(core) - length + 1)) :][:length]
     # A short core needs more samples to give as many examples, but a sample drawn over and over teaches nothing new.
     n_samples = _SAMPLES_PER_BATCH * int(np.clip(8192 // len(core), 1, 8))

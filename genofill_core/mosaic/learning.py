@@ -1,6 +1,5 @@
 """Learn the passes and the network from samples whose hidden alleles are known."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from genofill_core.compiled.simd import LANES
 from genofill_core.data.calls import ALT, CERTAIN, MISSING
 from genofill_core.mosaic.copying import COPIED, MAF, PER_PASS
+from genofill_core.mosaic.fitting import fit
 from genofill_core.mosaic.messages import Floats
 from genofill_core.mosaic.model import Copier, PackedWindow, Passes, among_threads, mean_gap
 from genofill_core.mosaic.network import HIDDEN, Network, input_count, to_inputs
@@ -25,7 +25,6 @@ _PRICE_OF_STATE, _HIGHEST_TYPED_SHARE = 2.2e-3, 0.12
 _SPARSE, _FEWEST_SPARSE_STATES = 0.03, 128  # there, states cost so little that the search's noise would decide
 _FEWEST_TO_FIT, _FEWEST_FOR_NETWORK = 100, 6000  # examples
 _DOUBT = 10  # in squared errors: with little evidence, passes must blend well at nearly equal weights
-_SCHEDULE = ((1e-2, 6), (2e-3, 4), (3e-4, 2))  # learning rate and epochs
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,8 @@ def _error_products(batch: MaskedBatch, passes: Passes, part: range) -> NDArray[
     for target in batch.targets[part.start : part.stop]:
         rows, truth = copier.copy(target, out), batch.truth[target]
         hidden, minor = _answers(window, truth, rows)
-        errors = _by_allele(copier, len(rows))[hidden, COPIED : PER_PASS * n_passes : PER_PASS] - minor[:, None]
+        errors = _by_allele(copier.features[:, COPIED : PER_PASS * n_passes : PER_PASS], np.flatnonzero(hidden))
+        errors -= minor[:, None]
         wrong = out[window.core.start - copier.origin :][: len(truth)] == CERTAIN * (truth != ALT)
         wrong[rows - window.core.start] = False
         products += errors.T @ errors + np.count_nonzero(wrong & (truth < MISSING))
@@ -63,9 +63,9 @@ def _blended_error(products: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(1 / np.linalg.inv(steadied).sum(axis=(-1, -2)))
 
 
-def _by_allele(copier: Copier, n_uncertain: int) -> Floats:
-    blocks = copier.features[: -(-n_uncertain // LANES)]
-    return blocks.transpose(0, 2, 1).reshape(-1, blocks.shape[1])[:n_uncertain]
+def _by_allele(features: Floats, places: NDArray[np.intp]) -> Floats:
+    """Return (places, features) for some of the uncertain alleles."""
+    return features[places // LANES, :, places % LANES]
 
 
 def _answers(
@@ -135,7 +135,7 @@ def collect_examples(batch: MaskedBatch, passes: Passes, most: int, seed: int) -
             to_inputs(copier.features, len(rows), len(passes.mismatch))
             hidden, minor = _answers(batch.window, batch.truth[target], rows)
             kept = np.random.default_rng([seed, target]).permutation(len(minor))[:quota]
-            examples.append((_by_allele(copier, len(rows))[np.flatnonzero(hidden)[kept]], minor[kept]))
+            examples.append((_by_allele(copier.features, np.flatnonzero(hidden)[kept]), minor[kept]))
         return examples
 
     nothing = np.empty((0, input_count(len(passes.mismatch))), np.float32), np.empty(0, bool)
@@ -154,11 +154,6 @@ def _linear_network(weights: NDArray[np.floating], bias: float) -> Network:
 
 def learn_network(inputs: Floats, answers: NDArray[np.bool_], n_passes: int, seed: int) -> Network:
     """With few examples, fit a logistic regression instead. With hardly any, take the mean of the passes' logits."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.neural_network import MLPClassifier
-    from threadpoolctl import threadpool_limits
-
     if len(answers) < _FEWEST_TO_FIT or answers.all() or not answers.any():
         weights = np.zeros(input_count(n_passes))
         weights[COPIED : PER_PASS * n_passes : PER_PASS] = np.log(2) / n_passes  # the inputs' logarithms are binary
@@ -166,19 +161,14 @@ def learn_network(inputs: Floats, answers: NDArray[np.bool_], n_passes: int, see
     mean, spread = inputs.mean(axis=0, dtype=np.float64), inputs.std(axis=0, dtype=np.float64) + 0.05
     scaled = ((inputs - mean) / spread).astype(np.float32)
     if len(answers) < _FEWEST_FOR_NETWORK:
+        from sklearn.linear_model import LogisticRegression  # which takes a second or two
+        from threadpoolctl import threadpool_limits
+
         with threadpool_limits(1):
             regression = LogisticRegression(C=0.3, solver="newton-cholesky").fit(scaled.astype(np.float64), answers)
         weights = regression.coef_[0] / spread
         return _linear_network(weights, regression.intercept_[0] - mean @ weights)
-    classifier = MLPClassifier(HIDDEN, random_state=seed, warm_start=True, tol=0, n_iter_no_change=100)
-    size = int(np.clip(len(answers) // 300, 128, 1024))
-    for learning_rate, epochs in _SCHEDULE:
-        # On matrices this small, BLAS threads only wait for each other.
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            classifier.set_params(learning_rate_init=learning_rate, max_iter=epochs, batch_size=size).fit(
-                scaled, answers
-            )
-    layers = [np.vstack(layer) for layer in zip(classifier.coefs_, classifier.intercepts_, strict=True)]
-    layers[0][:-1] /= spread[:, None]
-    layers[0][-1] -= mean @ layers[0][:-1]
-    return Network(*(np.ascontiguousarray(layer, np.float32) for layer in layers))
+    network = fit(scaled, answers, seed)
+    network.first[:-1] /= spread[:, None]
+    network.first[-1] -= mean @ network.first[:-1]
+    return network

@@ -38,7 +38,7 @@ class NearestCopier:
 
 
 def score(model, core, bin_, population=POPULATION):
-    scored = Scorer(population.reference(), SAMPLES, seed=3).score(model, core, bin_)
+    (scored,) = Scorer(population.reference(), SAMPLES, seed=3).score(model, [core], bin_)
     return summarise(scored.totals), scored.rows
 
 
@@ -95,3 +95,14 @@ def test_a_faint_dosage_that_merely_correlates_earns_a_site_little():
     _, rows = score(Faint(), range(1000), DEFAULT_BINS[0])
     rare = POPULATION.reference().frequency < 0.1
     assert np.nanmax(rows.r2[rare]) < 0.1
+
+
+@pytest.mark.parametrize("bin_", [DEFAULT_BINS[0], DEFAULT_BINS[3]], ids=str)
+def test_regions_that_share_a_window_keep_their_own_scores(bin_):
+    model, regions = NearestCopier(), [range(300), range(300, 450), range(700, 1000)]
+    together = Scorer(POPULATION.reference(), SAMPLES, seed=3).score(model, regions, bin_)
+    assert {window.core for window, _ in model.seen} == {range(450), range(700, 1000)}
+    for region, scored in zip(regions, together, strict=True):
+        summary, rows = score(NearestCopier(), region, bin_)
+        assert summarise(scored.totals) == summary
+        np.testing.assert_array_equal(scored.rows.error, rows.error)
