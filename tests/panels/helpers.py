@@ -1,6 +1,7 @@
 """Panels built from simulated populations, and bundles with made-up scores."""
 
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def build_panel(folder, *populations, report=ignore, **options):
     return ensure_panel(job_for(folder, [write_vcf(folder / "reference.vcf", *populations)], **options), report)[0]
 
 
-def add_bundle(panel, architecture, core, bin_, error, phased=True, weights=None, sibling=None):
+def add_bundle(panel, architecture, core, bin_, error, phased=True, weights=None, sibling=None, borders=()):
     """`error` is the held-out mse of every row, or of each."""
     chromosome, bin_ = next(iter(panel.chromosomes)), MissingRateBin(*bin_)
     errors = np.broadcast_to(np.float32(error), len(core))
@@ -60,6 +61,9 @@ def add_bundle(panel, architecture, core, bin_, error, phased=True, weights=None
         options={},
         created=datetime.now(UTC),
         genofill_version="0",
+        borders=borders,
     )
     weights = weights or {"w": np.arange(3, dtype=np.float32)}
-    return publish_bundle(panel, manifest, weights, {name: [rows.pack()] for name in manifest.scores}, sibling)
+    edges = np.array([core.start, *borders, core.stop]) - core.start
+    packed = [rows[start:stop].pack() for start, stop in pairwise(edges)]
+    return publish_bundle(panel, manifest, weights, dict.fromkeys(manifest.scores, packed), sibling)
