@@ -220,5 +220,5 @@ def test_packed_scores_keep_counts_and_r2_exactly_and_errors_closely():
     np.testing.assert_array_equal([again.hidden, again.r2], [scores.hidden, r2])
     np.testing.assert_allclose([again.error, again.baseline_error], errors, rtol=0.01)
     for packed, n_rows in [(scores.pack(), 499), (scores.pack()[:-9], 500), (scores.pack()[9:], 500)]:
-        with pytest.raises(ValueError, match="."):
+        with pytest.raises(ValueError, match=r"reshape|[Zz]standard|frame"):
             RowScores.unpack(packed, n_rows)
