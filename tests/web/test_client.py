@@ -132,7 +132,7 @@ def test_a_second_run_resumes_the_upload_of_one_that_gave_up(relay, token, padde
 def test_a_lost_reply_makes_no_second_job(client, relay):
     relay.break_once("down", lambda block: block.startswith(b"HTTP/1.1 202"))
     job = client.submit(EXAMPLE_UPLOAD, panel=EXAMPLE_PANEL, mode="qc")
-    assert relay.requests.count(b"POST /api/v1/jobs") == 2
+    assert relay.requests.count(b"POST /api/v1/jobs ") == 2
     assert [each.id for each in client.jobs()] == [job.id]
 
 
