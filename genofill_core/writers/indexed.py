@@ -59,10 +59,11 @@ def _declare(kind: str, tag: Tag) -> str:
 def compress_records(records: Records, heads: Heads, tables: Tables) -> Piece:
     blocks: list[bytes] = []
     block_of_row, place_of_row = [], []
-    for data, starts in expand(heads, records.pairs, tables):
+    period = int(tables.lengths[-1, 0])
+    for text, size, starts, marks in expand(heads, records.pairs, tables):
         block_of_row.append(len(blocks) + starts // bgzf.BLOCK_BYTES)
         place_of_row.append(starts % bgzf.BLOCK_BYTES)
-        blocks += bgzf.blocks(data)
+        blocks += bgzf.genotype_blocks(text, size, marks, period)
     block_offsets = np.cumsum([0, *map(len, blocks)])[np.concatenate([*block_of_row, [len(blocks)]])]
     offsets = block_offsets << bgzf.OFFSET_BITS | np.concatenate([*place_of_row, [0]])
     return Piece(b"".join(blocks), index.runs_of(*records.spans(), offsets))

@@ -13,6 +13,8 @@ from genofill_core.compiled.kernel import kernel
 from genofill_core.writers.records import N_PAIRS, Pairs
 
 _WIDE = 16
+_GROUP = 8  # pairs that are written at once if all are 0, as nearly all are at a rare site
+_TAB, _SEMICOLON = b"\t;"
 _CACHED_BYTES = 1 << 20  # what is formatted at a time, at most, so that it is compressed while still in the cache
 
 
@@ -51,19 +53,33 @@ def line_heads(text: bytes, table: NDArray[np.uint8]) -> Heads:
     return Heads(data, np.append(0, np.flatnonzero(data == ord("\n")) + 1), table[:, None], tail=1)
 
 
-def expand(heads: Heads, pairs: Pairs, tables: Tables) -> Iterator[tuple[memoryview, NDArray[np.int64]]]:
-    """Yield some rows' bytes, valid until the next are asked for, and where in them each row starts."""
+class Expanded(NamedTuple):
+    """Some rows, valid until the next are asked for."""
+
+    text: NDArray[np.uint8]
+    size: int  # the bytes of it that are used
+    starts: NDArray[np.int64]  # of the rows
+    marks: NDArray[np.int32]  # see deflate.py
+
+
+def expand(heads: Heads, pairs: Pairs, tables: Tables) -> Iterator[Expanded]:
     rows, segments = heads.table.shape
     if rows != len(pairs) or len(heads.bounds) != rows * segments + 1:
         raise ValueError(f"{len(heads.bounds) - 1} heads and {heads.table.shape} tables for {len(pairs)} rows")
     longest_row = segments * (int(np.diff(heads.bounds).max(initial=0)) + pairs.shape[1] * tables.longest)
     out = np.empty(_CACHED_BYTES + longest_row + _WIDE, np.uint8)
-    starts = np.empty(rows + 1, np.int64)
+    room = Expanded(out, 0, np.empty(rows + 1, np.int64), np.empty(len(out), np.int32))
+    zeros = np.array(
+        [
+            np.resize(entry[0, : max(1, length[0])], _GROUP * tables.longest + _WIDE)
+            for entry, length in zip(*tables[:2], strict=True)
+        ]
+    )
     pairs, heads = np.ascontiguousarray(pairs), heads._replace(table=heads.table.copy())
     row = 0
     while row < rows:
-        stop = _expand(heads, pairs, tables, row, out, starts)
-        yield out.data[: starts[stop]], starts[row:stop].copy()
+        stop, n_marks = _expand(heads, pairs, tables, zeros, row, room)
+        yield Expanded(out, int(room.starts[stop]), room.starts[row:stop].copy(), room.marks[:n_marks])
         row = stop
 
 
@@ -84,34 +100,43 @@ def _copy_wide(typing_context: Any, target: Any, to: Any, source: Any, start: An
 
 @kernel
 def _expand(
-    given: Heads, pairs: Pairs, tables: Tables, row: int, out: NDArray[np.uint8], starts: NDArray[np.int64]
-) -> int:
-    (heads, bounds, table_of, tail), (entries, lengths, _) = given, tables
-    segments, width = table_of.shape[1], entries.shape[2]
-    at = 0
+    given: Heads, pairs: Pairs, tables: Tables, zeros: NDArray[np.uint8], row: int, room: Expanded
+) -> tuple[int, int]:
+    (heads, bounds, table_of, tail), (entries, lengths, _), (out, _, starts, marks) = given, tables, room
+    segments, width, n_samples = table_of.shape[1], entries.shape[2], pairs.shape[1]
+    at = n_marks = 0
     while row < len(pairs) and at < _CACHED_BYTES // 2:
-        starts[row] = at
+        starts[row], line = at, pairs[row]
         for segment in range(segments):
             head, head_end = bounds[row * segments + segment], bounds[row * segments + segment + 1]
-            for byte in range(head_end - head - tail):
-                out[np.uintp(at + byte)] = heads[np.uintp(head + byte)]
-            at += head_end - head - tail
-            entry, length = entries[table_of[row, segment]], lengths[table_of[row, segment]]
-            # Each store spills past its pair's end, and the next pair overwrites what it spilled.
-            if width == _WIDE:
-                for sample in range(pairs.shape[1]):
-                    pair = pairs[row, sample]
-                    _copy_wide(out, at, entry, pair * _WIDE)
-                    at += length[pair]
-            else:
-                for sample in range(pairs.shape[1]):
-                    pair = pairs[row, sample]
-                    for byte in range(0, length[pair], _WIDE):
+            for place in range(head, head_end - tail):
+                byte = out[np.uintp(at)] = heads[np.uintp(place)]
+                marks[np.uintp(n_marks)] = at
+                at, n_marks = at + 1, n_marks + ((byte == _TAB) | (byte == _SEMICOLON) | (place == head))
+            table, previous = table_of[row, segment], N_PAIRS
+            entry, length, zero = entries[table], lengths[table], zeros[table]
+            # Each store spills past its end, and the next overwrites what it spilled.
+            for first in range(0, n_samples, _GROUP):
+                if previous == 0 and first + _GROUP <= n_samples:
+                    anything = 0
+                    for offset in range(_GROUP):
+                        anything |= line[np.uintp(first + offset)]
+                    if anything == 0:
+                        for byte in range(0, _GROUP * length[0], _WIDE):
+                            _copy_wide(out, at + byte, zero, byte)
+                        at += _GROUP * length[0]
+                        continue
+                for sample in range(first, min(first + _GROUP, n_samples)):
+                    pair = line[np.uintp(sample)]
+                    _copy_wide(out, at, entry, pair * width)
+                    for byte in range(_WIDE, length[pair], _WIDE):
                         _copy_wide(out, at + byte, entry, pair * width + byte)
-                    at += length[pair]
-            for byte in range(head_end - tail, head_end):
-                out[at] = heads[byte]
+                    marks[np.uintp(n_marks)] = at
+                    n_marks += (pair != 0) & (pair != previous) & (length[pair] > 0)
+                    at, previous = at + length[pair], pair
+            for place in range(head_end - tail, head_end):
+                out[at] = heads[place]
                 at += 1
         row += 1
     starts[row] = at
-    return row
+    return row, n_marks

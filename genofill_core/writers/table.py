@@ -112,8 +112,8 @@ class Table:
                 cells = (height * cells[:, None] + np.arange(height, dtype=np.uint16)[:, None]).reshape(
                     -1, block.shape[1]
                 )
-            for text, _ in expand(line_heads(b"\n" * len(cells), np.zeros(len(cells), np.uint8)), cells, tables):
-                yield bytes(text).split(b"\n")[:-1]
+            for text, size, *_ in expand(line_heads(b"\n" * len(cells), np.zeros(len(cells), np.uint8)), cells, tables):
+                yield text[:size].tobytes().split(b"\n")[:-1]
 
     def _blocks(self, filled: CallFile) -> Iterator[NDArray[np.uint8]]:
         """Yield the cells of some lines at a time."""
