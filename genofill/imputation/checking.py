@@ -71,7 +71,16 @@ def _check_upload(work: Workspace, report: Report) -> tuple[Quality, str | None]
     with draft_folder(job.work_dir) as scratch:
         genotypes = read_genotypes([(file.path, file.name) for file in job.inputs], scratch, options, report)
         only = work.region.chromosome if work.region else None
-        harmonised = harmonise(genotypes, panel, work.prepared, only, report, options.species, options.build)
+        harmonised = harmonise(
+            genotypes,
+            panel,
+            work.prepared,
+            only,
+            report,
+            options.species,
+            options.build,
+            may_pack=not options.split_chromosomes,
+        )
         report(Progress("check"))
         checked = check(harmonised, other_panels=_other_panels(job))
     work.cohort = harmonised.cohort
@@ -105,7 +114,7 @@ def _quality(work: Workspace, harmonised: Harmonised, checked: Checks) -> Qualit
     cohort = harmonised.cohort
     summary = Summary(
         samples=len(cohort.samples),
-        chromosomes=[chromosome.name for chromosome in cohort.chromosomes],
+        chromosomes=[name for chromosome in cohort.chromosomes for name in chromosome.contigs],
         uploaded_sites=harmonised.uploaded_sites,
         typed_sites=len(work.site_checks),
         passed_through_sites=sum(len(chromosome.passed.variants) for chromosome in cohort.chromosomes),

@@ -20,6 +20,7 @@ from genofill_core.phasing.pure_lines import find_pure_lines
 from genofill_core.progress import Report
 from models_store.choice import FREQUENCIES
 
+PASSED_ROWS = 32768  # this many sites beyond the panel's ends make a chunk of their own
 _FEWEST_TYPED = 10  # on a chromosome
 _LONG_GAP, _LONG_GAP_ROWS = 40, 50  # a gap is long at this many times the job's usual gap, and at least these rows
 _SURVEYED_SITES = 4096
@@ -51,17 +52,21 @@ def _add_chromosome(work: Workspace, number: int, imputer: type[Imputer]) -> Non
         place = {"start_row": rows.start, "stop_row": rows.stop, "start": ends[0], "end": ends[-1]}
         plan.chunks.append(Chunk(index=len(plan.chunks), chromosome=number, **place, **details))
 
-    if reference := work.reference(chromosome):
-        positions = reference.variants["position"].to_numpy()
-        if wanted := region.rows(positions) if region else range(len(positions)):
-            for rows, details in imputer.cut(work, chromosome, reference, wanted):
-                add(rows, positions[rows.start : rows.stop], **details)
+    def add_passed(own: range, fewest: int) -> None:
+        for start in own[::PASSED_ROWS] if len(own) >= fewest else []:
+            add(range(0), passing[start : min(start + PASSED_ROWS, own.stop)], is_modelled=False)
 
-    positions = chromosome.passed.variants["position"].to_numpy()
-    passed = region.rows(positions) if region else range(len(positions))
-    if passed and len(plan.chunks) == first:
-        add(range(0), positions[passed.start : passed.stop], is_modelled=False)
-    borders = np.searchsorted(positions, [chunk.start for chunk in plan.chunks[first + 1 :]]).tolist()
+    reference, passing = work.reference(chromosome), chromosome.passed.variants["position"].to_numpy()
+    passed = region.rows(passing) if region else range(len(passing))
+    positions = reference.variants["position"].to_numpy() if reference else passing[:0]
+    if reference and (wanted := region.rows(positions) if region else range(len(positions))):
+        add_passed(range(passed.start, np.searchsorted(passing, positions[wanted[0]])), PASSED_ROWS)
+        for rows, details in imputer.cut(work, chromosome, reference, wanted):
+            add(rows, positions[rows.start : rows.stop], **details)
+        add_passed(range(np.searchsorted(passing, positions[wanted[-1]], "right"), passed.stop), PASSED_ROWS)
+    else:
+        add_passed(passed, 1)
+    borders = np.searchsorted(passing, [chunk.start for chunk in plan.chunks[first + 1 :]]).tolist()
     for chunk, share in zip(plan.chunks[first:], pairwise([passed.start, *borders, passed.stop]), strict=False):
         chunk.passed = share
 

@@ -11,6 +11,7 @@ from genofill.spec import Step
 from genofill_core.progress import Progress, Report
 
 _SMALL_CHUNK_ROWS, _MOST_GROUPED_ROWS = 100, 65536  # a chunk that small is not worth a task of its own
+_LEAST_ROWS, _FIRST_PASS_ROWS = 512, 4096  # what even the smallest chunk counts as, so that a task's time is bounded
 
 
 class Stage:
@@ -35,10 +36,13 @@ class ChunkStage(Stage):
     def tasks(self, work: Workspace, weights: Iterable[tuple[Chunk, float]], needs_keras: bool) -> list[Step]:
         steps, rows = list[Step](), 0
         for chunk, weight in weights:
-            rows += len(chunk.rows)
+            own_rows = max(
+                len(chunk.rows) + len(range(*chunk.passed)), _FIRST_PASS_ROWS if chunk.has_first_pass else _LEAST_ROWS
+            )
+            rows += own_rows
             if not steps or (chunk.is_modelled and len(chunk.rows) >= _SMALL_CHUNK_ROWS) or rows > _MOST_GROUPED_ROWS:
                 steps.append(Step(name=f"{self.name}-{chunk.index}", stage=self.name, wave=0, weight=0))
-                rows = len(chunk.rows)
+                rows = own_rows
             work.plan.steps.setdefault(steps[-1].name, []).append(chunk.index)
             steps[-1].weight += weight
             steps[-1].needs_keras |= needs_keras and chunk.needs_keras

@@ -30,7 +30,7 @@ from models_store.panels import Panel, open_panel
 
 Samples = slice | NDArray[np.intp]
 
-BATCH_SAMPLES = 1024
+BATCH_SAMPLES, BATCH_PAIRS = 1024, 1 << 25
 _MOST_OPEN = 8  # jobs whose steps a worker can interleave
 GROUP_CALLS, FEWEST_IN_GROUP, MOST_IN_GROUP = 1 << 23, 512, 4096
 PLAN_FILE, CHECKED_FILE, SITE_CHECKS_FILE = "plan.json", "checked.json", "site-checks.arrow"
@@ -98,10 +98,14 @@ class Workspace:
             return None
         return self.panel.reference(chromosome.panel_name) if self.panel else chromosome.own_reference()
 
-    def batches(self) -> list[slice]:
+    def batches(self, n_rows: int) -> list[slice]:
         """The samples that are imputed together. No result depends on them."""
         n_samples = len(self.cohort.samples)
-        edges = np.linspace(0, n_samples, -(-n_samples // BATCH_SAMPLES) + 1).astype(int).tolist()
+        edges = (
+            np.linspace(0, n_samples, -(-n_samples // min(BATCH_SAMPLES, BATCH_PAIRS // n_rows)) + 1)
+            .astype(int)
+            .tolist()
+        )
         return [slice(*pair) for pair in pairwise(edges)]
 
     def groups(self, n_sites: int) -> list[NDArray[np.intp]]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from genofill_core.data.call_file import CallFile
 from genofill_core.data.calls import Calls
+from genofill_core.data.contig_pack import ContigPack
 from genofill_core.data.genotypes import Chromosome, Sex, TableLayout
 from genofill_core.data.reference import Reference
 
@@ -60,6 +61,7 @@ class CohortChromosome:
     ploidy: Ploidy
     is_x: bool = False  # whatever its name
     has_unphased: bool = False  # at a typed row
+    pack: ContigPack | None = None  # if it stands for several contigs, whose own positions are then shifted
 
     @cached_property
     def rows(self) -> NDArray[np.int32]:
@@ -68,6 +70,14 @@ class CohortChromosome:
     def calls(self, start: int, stop: int) -> Calls:
         """Return the calls of rows[start:stop] in the panel's alleles, with ABSENT just where `ploidy` says."""
         return self.stored.read(self.first_stored_row + start, self.first_stored_row + min(stop, len(self.typed)))
+
+    @property
+    def contigs(self) -> list[str]:
+        return self.pack.names if self.pack else [self.name]
+
+    def place(self, start: int, end: int) -> tuple[str, int, int]:
+        """A stretch, as the user knows it."""
+        return self.pack.place(start, end) if self.pack else (self.name, int(start), int(end))
 
     def own_reference(self) -> Reference:
         """With no panel, the upload's own sites stand in for one."""
@@ -104,6 +114,7 @@ class Cohort:
                 "first_stored_row": one.first_stored_row,
                 "is_x": one.is_x,
                 "has_unphased": one.has_unphased,
+                "pack": one.pack and vars(one.pack),
                 "sizes": (len(one.typed), len(one.passed.variants)),
                 "starts": one.ploidy.starts.tolist(),
                 "copies": one.ploidy.copies.tobytes().hex(),
@@ -166,6 +177,7 @@ def _open_chromosomes(folder: Path, entries: list[dict[str, Any]], n_samples: in
                 ploidy=Ploidy(np.array(entry["starts"]), copies),
                 is_x=entry["is_x"],
                 has_unphased=entry["has_unphased"],
+                pack=ContigPack(**entry["pack"]) if entry.get("pack") else None,
             )
         )
         typed, passed = typed[n_typed:], passed[n_passed:]

@@ -12,7 +12,7 @@ from genofill_core.harmonise.panel import PanelView
 from genofill_core.readers.parsed_file import UNPLACED
 from genofill_core.readers.sites import with_sites
 
-_NOWHERE = (UNPLACED, "", "--", "NA")
+NOWHERE = (UNPLACED, "", "--", "NA")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ def group(genotypes: Genotypes, panel: PanelView | None, genome: Genome) -> tupl
         # Some assemblies do have a chr0, so only a bare 0 means "unknown".
         n_unplaced = (
             len(one.variants)
-            if one.name in _NOWHERE and key not in by_key
+            if one.name in NOWHERE and key not in by_key
             else one.variants["position"].search_sorted(1)
         )
         if n_unplaced:

@@ -9,6 +9,7 @@ import polars as pl
 
 from genofill_core.data.call_file import CallFile
 from genofill_core.data.cohort import Cohort
+from genofill_core.data.contig_pack import ContigPack
 from genofill_core.data.genotypes import Genotypes, Sex, Weakness
 from genofill_core.genome.species import Genome
 from genofill_core.harmonise.call_counts import CallCounts
@@ -16,6 +17,7 @@ from genofill_core.harmonise.counted import SEX_CHROMOSOMES, Counted, Mask
 from genofill_core.harmonise.deciding import Habits
 from genofill_core.harmonise.grouping import group, only_chromosome
 from genofill_core.harmonise.outcome import Harmonised
+from genofill_core.harmonise.packing import pack_contigs
 from genofill_core.harmonise.panel import PanelView
 from genofill_core.harmonise.ploidy import Stretch, infer_ploidy, unpaired_x, usual_ploidy
 from genofill_core.harmonise.reasons import EXCLUDED, REPAIRED, Reason
@@ -34,16 +36,21 @@ def harmonise(
     report: Report = ignore,
     species: str | None = None,
     build: str | None = None,
+    may_pack: bool = False,
     call_file: type[CallFile] = CallFile,
 ) -> Harmonised:
     """Write the cohort to `folder`, for all chromosomes or `only` one. It refuses nothing: that is for QC.
 
     With no panel, the upload's own sites are the panel. `species` and `build` say what a panel doesn't. Other
     processes can open the cohort only if its `call_file` is the plain one.
+    `may_pack` lets small contigs become one chromosome, whose sites the caller then unpacks.
     """
     folder.mkdir(parents=True, exist_ok=True)
     genome, n_samples = genome_of(genotypes, panel, species, build), len(genotypes.samples)
-    groups, unplaced = group(genotypes, panel, genome)
+    packed, packs = genotypes.chromosomes, dict[str, ContigPack]()
+    if may_pack and not only:
+        packed, packs = pack_contigs(packed, genome, panel.chromosomes if panel else ())
+    groups, unplaced = group(replace(genotypes, chromosomes=packed), panel, genome)
     wanted = only_chromosome(groups, only, genome) if only else groups
     declared = [genotypes.declared_sex.get(name, Sex.UNKNOWN) for name in genotypes.samples]
     may_number_x = genome.autosomes is None and Sex.MALE in declared
@@ -71,7 +78,7 @@ def harmonise(
         folder=folder,
         samples=genotypes.samples,
         sex=sex,
-        chromosomes=writer.chromosomes,
+        chromosomes=[replace(one, pack=packs.get(one.name)) for one in writer.chromosomes],
         pedigree=genotypes.pedigree,
         chromosome_set=genotypes.chromosome_set,
     )
@@ -93,7 +100,10 @@ def harmonise(
         panel=panel,
         species=species,
         build=build,
-        site_list=pl.concat(writer.sites.frames),
+        site_list=pl.concat(
+            pack.unpacked(one) if len(one) and (pack := packs.get(one["chromosome"][0])) else one
+            for one in writer.sites.frames
+        ),
         reasons=writer.sites.reasons,
         uploaded_sites=sum(len(one.variants) for one in [*unplaced, *(one.chromosome for one in wanted)]),
         repaired_sites=writer.sites.actions.get(REPAIRED, 0),

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from genofill_core.data.call_file import CallFile
@@ -65,11 +66,23 @@ def _pedigree(parsed_files: list[ParsedFile], samples: list[str]) -> pl.DataFram
 
 
 def _by_chromosome(variants: pl.DataFrame, stored: CallFile) -> list[Chromosome]:
-    chromosomes = []
-    for own in variants.with_row_index("stored_row").partition_by("chromosome", maintain_order=True):
-        ordered = own if own["position"].is_sorted() else own.sort("position", maintain_order=True)
-        rows = with_sites(ordered, stored)[[*VARIANT_SCHEMA, "stored_row", "record", "file", "filter"]]
-        name = own["chromosome"][0]
-        name = name if _ASSEMBLY_CONTIG.fullmatch(name) else _NOT_IN_CONTIGS.sub("_", name)
-        chromosomes.append(Chromosome(name=name, variants=rows, stored=stored))
-    return chromosomes
+    """All are sorted and numbered at once, because an assembly may have many thousands."""
+    names = variants["chromosome"].unique(maintain_order=True)
+    number = variants["chromosome"].cast(pl.Enum(names)).to_physical().cast(pl.Int64)
+    rows = variants.with_row_index("stored_row").with_columns(
+        own="position", position=number * 2**32 + pl.col("position")
+    )
+    rows = rows if rows["position"].is_sorted() else rows.sort("position", maintain_order=True)
+    rows = with_sites(rows.with_columns(pl.col("position") * (pl.col("own") != 0)), stored)
+    sizes = np.bincount(number.to_numpy())
+    firsts, site = np.cumsum(sizes) - sizes, rows["site"].to_numpy()
+    rows = rows.with_columns(position="own", site=site - np.repeat(site[firsts], sizes))
+    rows = rows[[*VARIANT_SCHEMA, "stored_row", "record", "file", "filter"]].rechunk()
+    return [
+        Chromosome(
+            name=name if _ASSEMBLY_CONTIG.fullmatch(name) else _NOT_IN_CONTIGS.sub("_", name),
+            variants=rows.slice(first, size),
+            stored=stored,
+        )
+        for name, first, size in zip(names, firsts.tolist(), sizes.tolist(), strict=True)
+    ]

@@ -36,13 +36,14 @@ class Bcf:
             for name, width in zip(fields, widths, strict=True)
         ]
         genotype_bytes = sum(map(len, keys)) + n_samples * sum(widths)
-        contig, shape = self.header.contigs.index(records.chromosome), len(fields) << 24 | n_samples
+        contigs, shape = self.header.contigs_of(records).tolist(), len(fields) << 24 | n_samples
         start, end = records.spans()
         infos = [_info(numbers[tag.name], tag, records.column(tag.name)) for tag in INFO_TAGS]
         failed = records.column("filter").to_list()
         filters = {text: _integers(*(numbers[name] for name in (text or "PASS").split(";"))) for text in set(failed)}
         heads: list[bytes] = []
-        for place, length, name, ref, alt, text, *info in zip(
+        for contig, place, length, name, ref, alt, text, *info in zip(
+            contigs,
             start.tolist(),
             (end - start).tolist(),
             *records.variants.select("id", "ref", "alt"),
@@ -60,7 +61,7 @@ class Bcf:
             )
         table = records.variants["phased"].to_numpy()[:, None] * len(fields) + np.arange(len(fields))
         data, bounds = np.frombuffer(b"".join(heads), np.uint8), np.cumsum([0, *map(len, heads)])
-        return compress_records(records, Heads(data, bounds, table.astype(np.uint8), tail=0), tables)
+        return compress_records(self.header, records, Heads(data, bounds, table.astype(np.uint8), tail=0), tables)
 
     def join(self, chunks: Sequence[ChunkFile], folder: Path, stem: str) -> list[Written]:
         text = self.header.text() + b"\0"

@@ -72,9 +72,9 @@ def _equal_bytes(typing_context: Any, text: Any, one: Any, other: Any) -> Any:
 
 @kernel
 def deflate(text: Bytes, size: int, marks: NDArray[np.int32], period: int, out: Bytes) -> int:
-    """Compress text[:size], at most 65,535 bytes, as one last block, and return its bytes in `out`, which holds 2 x size + 1,024.
+    """Compress text[:size] as one last block, and return its bytes in `out`, which holds 2 x size + 1,024.
 
-    `marks` ascend within the text, and `period` is the length of the commonest genotype.
+    `size` fits 16 bits, `marks` ascend within the text, and `period` is the length of the commonest genotype.
     """
     tokens, counts = np.empty(size + 1, np.int32), np.zeros(_N_SYMBOLS, np.int64)
     n_tokens = _parse(text, size, marks, _earlier_marks(text, marks), period, tokens, counts)

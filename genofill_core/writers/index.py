@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from genofill_core.writers import bgzf
 
 # Consecutive records that begin in one window and end in one window. `start` and `stop` are virtual offsets.
-RUN = np.dtype([(name, np.int64) for name in ("first_window", "last_window", "start", "stop", "records")])
+RUN = np.dtype([(name, np.int64) for name in ("contig", "first_window", "last_window", "start", "stop", "records")])
 Runs = NDArray[np.void]
 
 _WINDOW_BITS = 14
@@ -18,13 +18,15 @@ _CSI_DEPTH = 6  # reaches 2**32
 _VCF_COLUMNS = (2, 1, 2, 0, ord("#"), 0)  # tabix's preset for VCF
 
 
-def runs_of(start: NDArray[np.int64], end: NDArray[np.int64], offsets: NDArray[np.int64]) -> Runs:
+def runs_of(
+    contig: NDArray[np.int64], start: NDArray[np.int64], end: NDArray[np.int64], offsets: NDArray[np.int64]
+) -> Runs:
     """Summarise records by their 0-based, half-open spans. `offsets` has one more entry, where the last one ends."""
     first_window, last_window = np.maximum(start, 0) >> _WINDOW_BITS, np.maximum(end - 1, 0) >> _WINDOW_BITS
-    heads = np.flatnonzero(np.diff(first_window, prepend=-1) | np.diff(last_window, prepend=-1))
+    heads = np.flatnonzero(np.diff([contig, first_window, last_window], prepend=-1).any(axis=0))
     tails = np.append(heads[1:], len(start))
     runs = np.empty(len(heads), RUN)
-    runs["first_window"], runs["last_window"] = first_window[heads], last_window[heads]
+    runs["contig"], runs["first_window"], runs["last_window"] = contig[heads], first_window[heads], last_window[heads]
     runs["start"], runs["stop"], runs["records"] = offsets[heads], offsets[tails], tails - heads
     return runs
 
@@ -58,7 +60,7 @@ def _contig(runs: Runs, is_tabix: bool) -> bytes:
     depth = _TABIX_DEPTH if is_tabix else _CSI_DEPTH
     earliest = _earliest_offsets(runs)
     chunks: dict[tuple[int, int], list[int]] = {}
-    for first, last, start, stop, _ in runs.tolist():
+    for _, first, last, start, stop, _ in runs.tolist():
         height = -(-(first ^ last).bit_length() // 3)  # of the smallest bin that holds both windows
         chunk = chunks.setdefault((height, first >> 3 * height), [])
         if chunk and chunk[-1] >> bgzf.OFFSET_BITS == start >> bgzf.OFFSET_BITS:

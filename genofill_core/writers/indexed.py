@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
+from numpy.typing import NDArray
 
 from genofill_core.writers import bgzf, index
 from genofill_core.writers.format import ChunkFile, Piece, Written, contents_of, write_file
@@ -28,6 +30,15 @@ class Header:
     @property
     def format_tags(self) -> list[Tag]:
         return [tag for name in self.fields for tag in FORMAT_TAGS if tag.name == name]
+
+    @cached_property
+    def _contig_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.contigs)}
+
+    def contigs_of(self, records: Records) -> NDArray[np.int64]:
+        if "chromosome" in records.variants:
+            return np.array([self._contig_numbers[name] for name in records.variants["chromosome"].to_list()])
+        return np.full(len(records.pairs), self._contig_numbers[records.chromosome])
 
     def dictionary(self) -> dict[str, int]:
         """BCF numbers the names of filters and tags together, in the order of their first lines."""
@@ -56,7 +67,7 @@ def _declare(kind: str, tag: Tag) -> str:
     return f'##{kind}=<ID={tag.name},Number={tag.number},Type={tag.type},Description="{tag.description}">'
 
 
-def compress_records(records: Records, heads: Heads, tables: Tables) -> Piece:
+def compress_records(header: Header, records: Records, heads: Heads, tables: Tables) -> Piece:
     blocks: list[bytes] = []
     block_of_row, place_of_row = [], []
     period = int(tables.lengths[-1, 0])
@@ -66,18 +77,20 @@ def compress_records(records: Records, heads: Heads, tables: Tables) -> Piece:
         blocks += bgzf.genotype_blocks(text, size, marks, period)
     block_offsets = np.cumsum([0, *map(len, blocks)])[np.concatenate([*block_of_row, [len(blocks)]])]
     offsets = block_offsets << bgzf.OFFSET_BITS | np.concatenate([*place_of_row, [0]])
-    return Piece(b"".join(blocks), index.runs_of(*records.spans(), offsets))
+    return Piece(b"".join(blocks), index.runs_of(header.contigs_of(records), *records.spans(), offsets))
 
 
 def join_indexed(
     path: Path, head: bytes, contigs: Sequence[str], chunks: Sequence[ChunkFile], is_text: bool
 ) -> list[Written]:
     packed_head = bgzf.compress(head)
-    runs = {name: [np.empty(0, index.RUN)] for name in contigs}
+    runs = [np.empty(0, index.RUN)]
     offset = len(packed_head)
     for chunk in chunks:
-        runs[chunk.chromosome].append(index.shifted(chunk.runs, offset))
+        runs.append(index.shifted(chunk.runs, offset))
         offset += chunk.path.stat().st_size
     data = write_file(path, chain([packed_head], contents_of(chunk.path for chunk in chunks), [bgzf.EOF_BLOCK]))
-    suffix, content = index.build({name: np.concatenate(found) for name, found in runs.items()}, is_text)
+    every = np.concatenate(runs)
+    by_contig = np.split(every, np.searchsorted(every["contig"], np.arange(1, len(contigs))))
+    suffix, content = index.build(dict(zip(contigs, by_contig, strict=True)), is_text)
     return [data, write_file(path.with_name(path.name + suffix), [content])]

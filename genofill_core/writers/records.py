@@ -68,8 +68,8 @@ class Records:
     """Consecutive rows of one chromosome."""
 
     chromosome: str
-    # position, id, ref, alt, "phased", and any of "filter" (null for PASS) and INFO_TAGS. In a row that is not
-    # phased, a diploid pair's two dosages are the chances of at least one ALT and of two.
+    # position, id, ref, alt, "phased", and any of INFO_TAGS, "filter" (null for PASS) and "chromosome" (in a pack of
+    # contigs). In a row that is not phased, a diploid pair's dosages are the chances of at least one ALT and of two.
     variants: pl.DataFrame
     pairs: Pairs
 

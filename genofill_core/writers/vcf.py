@@ -25,7 +25,7 @@ class Vcf:
     def encode(self, records: Records) -> Piece:
         text = site_text(records, ":".join(self.header.fields))
         heads = line_heads(text, records.variants["phased"].to_numpy().astype(np.uint8))
-        return compress_records(records, heads, _tables(self.header.fields))
+        return compress_records(self.header, records, heads, _tables(self.header.fields))
 
     def join(self, chunks: Sequence[ChunkFile], folder: Path, stem: str) -> list[Written]:
         return join_indexed(folder / f"{stem}.vcf.gz", self.header.text(), self.header.contigs, chunks, is_text=True)
@@ -33,7 +33,8 @@ class Vcf:
 
 def site_text(records: Records, *more: str) -> bytes:
     """Return a line of the eight fixed columns for each record, and then `more`."""
-    columns = [pl.lit(records.chromosome), *map(pl.col, ["position", "id", "ref", "alt"]), pl.lit(".")]
+    columns = [pl.col("chromosome") if "chromosome" in records.variants else pl.lit(records.chromosome)]
+    columns += [*map(pl.col, ["position", "id", "ref", "alt"]), pl.lit(".")]
     columns.append(pl.lit(records.column("filter")).cast(pl.String).fill_null("PASS"))
     infos = [_info(tag, own) for tag in INFO_TAGS if (own := records.column(tag.name)).count() or tag.always]
     columns += [pl.concat_str(infos, separator=";", ignore_nulls=True), *map(pl.lit, more)]

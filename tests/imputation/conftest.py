@@ -29,4 +29,5 @@ def plain(lab):
 def small_chunks(monkeypatch):
     """Chromosome 1 becomes six chunks of 200 rows."""
     monkeypatch.setattr(from_panel, "CHUNK_ROWS", 200)
+    monkeypatch.setattr(from_panel, "MOST_GROWTH", 1)
     monkeypatch.setattr(from_cohort, "CHUNK_ROWS", 200)

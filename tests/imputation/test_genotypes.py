@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from genofill.imputation import steps, workspace
-from genofill.imputation.filling import imputer
+from genofill.imputation import planning, steps, workspace
+from genofill.imputation.filling import batches, imputer
 from genofill.imputation.writing import chunk_files
 from genofill_core.data.calls import ALT, MISSING, NO_CALL, REF, encode
 from tests.imputation.jobs import ARRAY, MALES, N_TARGETS, TRUTH, X_ARRAY, X_TRUTH, Result
@@ -83,6 +83,7 @@ def test_results_depend_on_no_threads_batches_or_order_of_steps(lab, small_chunk
 
     monkeypatch.setenv("GENOFILL_THREADS", "3")
     monkeypatch.setattr(workspace, "BATCH_SAMPLES", 15)
+    monkeypatch.setattr(batches, "KEPT_PAIRS", 10**9 * phased)
     job = lab.job(upload, panel=panel)
     planned = steps.prepare(job)[::-1]
     planned.sort(key=lambda step: step.wave)
@@ -130,6 +131,7 @@ def test_a_half_call_keeps_its_known_allele(lab):
 
 
 def test_sites_outside_the_panel_pass_through_in_order(lab, small_chunks, monkeypatch):
+    monkeypatch.setattr(planning, "PASSED_ROWS", 4)
     monkeypatch.setattr(chunk_files, "SLAB_ROWS", 64)
     extra = simulate(200, 90, seed=5, spacing=45_000, start=2_001).split(N_TARGETS)[1].with_gaps(0.1)
     extra = extra.take(~extra.variants["position"].is_in(TRUTH.variants["position"].to_list()).to_numpy())

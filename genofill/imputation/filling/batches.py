@@ -15,10 +15,12 @@ from genofill_core.progress import Progress, Report
 from genofill_core.writers.calling import FILLED, N_SUMS, Sums
 from genofill_core.writers.records import Pairs
 
+KEPT_PAIRS = 1 << 26
+
 
 @dataclass(frozen=True, eq=False)
 class Imputed:
-    """A chunk's pairs: in memory if the cohort is one batch, else in a file for each batch."""
+    """A chunk's pairs: in memory if they are few enough, else in a file for each batch."""
 
     batches: list[Pairs | CallFile]
     sums: Sums
@@ -35,7 +37,7 @@ class Imputed:
 
 
 def impute_chunk(imputer: Imputer, scratch: Path, report: Report) -> Imputed:
-    view, chunk, batches = imputer.view, imputer.view.chunk, imputer.view.work.batches()
+    view, chunk, batches = imputer.view, imputer.view.chunk, imputer.view.work.batches(len(imputer.view.chunk.rows))
     window = imputer.window(with_keras=not chunk.has_first_pass)
     shapes = (len(chunk.rows), N_SUMS), (len(view.typed), N_CERTAINTIES), (batches[-1].stop, 2)
     imputed = Imputed([], *(np.zeros(shape, np.int64) for shape in shapes))
@@ -51,7 +53,7 @@ def impute_chunk(imputer: Imputer, scratch: Path, report: Report) -> Imputed:
             places = typed * N_CERTAINTIES + certainties(pairs[typed_rows[typed], sample], chunk.phased)
             imputed.filled[:] += np.bincount(places, minlength=imputed.filled.size).reshape(imputed.filled.shape)
         imputed.agreement[samples] = agreement * imputer.leaves_one_out().all()
-        if len(batches) == 1:
+        if len(rows) * batches[-1].stop <= KEPT_PAIRS:
             imputed.batches.append(pairs)
         else:
             imputed.batches.append(file := CallFile(scratch / f"batch-{done}", dosages.shape[1]))

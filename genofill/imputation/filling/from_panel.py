@@ -24,6 +24,7 @@ from models_store.loading import held_out_r2, load_model
 from models_store.panels import Panel
 
 CHUNK_ROWS = 32768  # small models' cores are grouped up to this, and larger ones are cut at it
+_WANTED_CM, MOST_GROWTH = 3, 3  # where sites are dense, a chunk grows, or most of the work would go into its flanks
 
 
 @dataclass(eq=False)
@@ -112,7 +113,7 @@ def _panel_chunks(
     pieces = [
         choice.model_copy(update={"start_row": rows.start, "stop_row": rows.stop})
         for choice in choices
-        for rows in reference.cut(choice.rows, CHUNK_ROWS)
+        for rows in reference.cut(choice.rows, _chunk_rows(reference, choice))
     ]
     covered = wanted.start
     for phased, run in groupby(pieces, lambda choice: choice.phased and (needs_phasing or not unphased)):
@@ -124,6 +125,11 @@ def _panel_chunks(
             yield range(group[0].start_row, covered), details
     if covered < wanted.stop:
         yield range(covered, wanted.stop), {"is_modelled": False}
+
+
+def _chunk_rows(reference: Reference, choice: Choice) -> int:
+    per_cm = len(choice.rows) / max(reference.cm[choice.stop_row - 1] - reference.cm[choice.start_row], 1e-6)
+    return CHUNK_ROWS if choice.needs_keras else int(np.clip(_WANTED_CM * per_cm, CHUNK_ROWS, MOST_GROWTH * CHUNK_ROWS))
 
 
 def _neighbours(choices: list[Choice]) -> list[list[Choice]]:

@@ -67,7 +67,7 @@ class Imputer(ABC):
 
 def place_of(chromosome: CohortChromosome, reference: Reference, rows: range) -> str:
     positions = reference.variants["position"]
-    return f"{chromosome.name}:{positions[rows[0]]}-{positions[rows[-1]]}"
+    return "{}:{}-{}".format(*chromosome.place(positions[rows[0]], positions[rows[-1]]))
 
 
 def median_missing_rate(chromosome: CohortChromosome, rows: range) -> float:

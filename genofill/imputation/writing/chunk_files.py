@@ -24,17 +24,20 @@ SLAB_PAIRS, SLAB_ROWS = 1 << 22, 1 << 13  # what one thread encodes at a time
 def write_chunk(work: Workspace, chunk: Chunk, lines: SiteRecords) -> index.Runs:
     """Return the index of the file that has one."""
     formats, site_checks = formats_of(work), work.site_checks
-    name, n_samples = work.cohort.chromosomes[chunk.chromosome].name, len(work.cohort.samples)
+    chromosome, n_samples = work.cohort.chromosomes[chunk.chromosome], len(work.cohort.samples)
 
     def encode(task: tuple[str, int, int]) -> Piece:
         kind, start, length = task
         slab = lines.frame.slice(start, length)
         if kind == SITES:
-            return Piece(site_lines(name, slab, site_checks))
+            return Piece(site_lines(chromosome, slab, site_checks))
         kept = slab if slab["written"].all() else slab.filter("written")
         if kept.is_empty():
             return Piece(b"")
-        return formats[kind].encode(Records(chromosome=name, variants=kept, pairs=lines.pairs(kept, n_samples)))
+        variants = chromosome.pack.unpacked(kept) if chromosome.pack else kept
+        return formats[kind].encode(
+            Records(chromosome=chromosome.name, variants=variants, pairs=lines.pairs(kept, n_samples))
+        )
 
     rows = dict.fromkeys(formats, int(np.clip(SLAB_PAIRS // n_samples, 1, SLAB_ROWS)))
     tasks = [

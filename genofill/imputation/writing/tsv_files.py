@@ -8,6 +8,7 @@ import polars as pl
 from genofill.imputation.workspace import Workspace
 from genofill.imputation.writing.site_records import conform
 from genofill.quality import SampleQuality
+from genofill_core.data.cohort import CohortChromosome
 from genofill_core.writers import bgzf
 
 SITES_FILE, SAMPLES_FILE, EXCLUDED_FILE = "sites.tsv.gz", "samples.tsv", "excluded.tsv"
@@ -28,7 +29,7 @@ def to_tsv(table: pl.DataFrame, with_header: bool = True) -> bytes:
     return text.getvalue()
 
 
-def site_lines(chromosome: str, lines: pl.DataFrame, site_checks: pl.DataFrame) -> bytes:
+def site_lines(chromosome: CohortChromosome, lines: pl.DataFrame, site_checks: pl.DataFrame) -> bytes:
     """Return a compressed part of sites.tsv.gz."""
     status = (
         pl.when(pl.col("written").not_())
@@ -40,8 +41,11 @@ def site_lines(chromosome: str, lines: pl.DataFrame, site_checks: pl.DataFrame) 
         .otherwise(pl.lit("imputed"))
     )
     checks = (site_checks[name].gather(lines["check"]) for name in SITE_CHECKS)
+    lines = (
+        chromosome.pack.unpacked(lines) if chromosome.pack else lines.with_columns(chromosome=pl.lit(chromosome.name))
+    )
     table = lines.select(
-        pl.lit(chromosome).alias("chromosome"),
+        "chromosome",
         "position",
         "id",
         "ref",
@@ -69,7 +73,7 @@ def checked_site_lines(work: Workspace) -> Iterator[bytes]:
                 panel_af=checks["panel_frequency"],
                 check=pl.int_range(pl.len()),
             )
-            yield site_lines(chromosome.name, conform(lines), checks)
+            yield site_lines(chromosome, conform(lines), checks)
             first += len(lines)
 
 
