@@ -80,7 +80,7 @@ class Workspace:
     @cached_property
     def failed_filters(self) -> list[str]:
         """The names in the FILTER column of the sites that pass through."""
-        columns = (one.passed.variants.get_column("filter", default=pl.Series()) for one in self.cohort.chromosomes)
+        columns = (one.passed.variants["filter"] for one in self.cohort.chromosomes if len(one.passed.variants))
         texts = {text for column in columns for text in column.drop_nulls().unique()}
         return sorted({name for text in texts for name in text.split(";")} - {"PASS"})
 

@@ -151,7 +151,7 @@ def _parse(
                 following += 1
             for number in range(max(following - 1, 0), following + 1):
                 for key in range(_KEYS):
-                    other = np.intp(earlier[number, key])
+                    other = int(earlier[number, key])
                     found = _match(text, at, other, most)
                     if found > to_beat:
                         length, distance, to_beat = found, other, found
@@ -226,9 +226,9 @@ def _write_header(lengths: NDArray[np.int64], out: Bytes) -> tuple[int, int, int
     sizes = (_N_LENGTHS - 257) | (_N_SYMBOLS - _N_LENGTHS - 1) << 5 | (len(_HEADER_ORDER) - 4) << 10
     state = _put(out, (0, 0, 0), 0b101 | sizes << 3, 17)  # the last block, with codes of its own
     for symbol in _HEADER_ORDER:
-        state = _put(out, state, own_lengths[symbol], 3)
+        state = _put(out, state, int(own_lengths[symbol]), 3)
     for symbol, run in zip(symbols[:n], runs[:n]):  # noqa: B905 (Numba's zip takes no keyword)
-        state = _put(out, state, own_codes[symbol], own_lengths[symbol])
+        state = _put(out, state, int(own_codes[symbol]), int(own_lengths[symbol]))
         if symbol >= 17:
             state = _put(out, state, run - (3 if symbol == 17 else 11), 3 if symbol == 17 else 7)
     return state

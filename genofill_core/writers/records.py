@@ -78,7 +78,7 @@ class Records:
             raise ValueError(f"got {self.pairs.dtype} {self.pairs.shape} for {len(self.variants)} variants")
 
     def column(self, name: str) -> pl.Series:
-        return self.variants.get_column(name, default=pl.Series(name, dtype=pl.Int32).clear(len(self.pairs)))
+        return self.variants[name] if name in self.variants else nulls(name, pl.Int32(), len(self.pairs))
 
     def spans(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return the 0-based, half-open interval of each record, as htslib reckons it."""
@@ -88,6 +88,10 @@ class Records:
             covers = self.variants["alt"].str.contains("^<(DEL|DUP|INV|CNV)").fill_null(False).to_numpy()
             end = np.where(covers & (end == 0), start + 1 + length.abs().fill_null(0).to_numpy(), end)
         return start, np.where(end > start, end, start + self.variants["ref"].str.len_bytes().to_numpy())
+
+
+def nulls(name: str, kind: pl.DataType, length: int) -> pl.Series:
+    return pl.Series(name, [None], kind).new_from_index(0, length)
 
 
 def pairs_of(calls: Calls) -> Pairs:

@@ -24,7 +24,7 @@ from models_store.loading import held_out_r2, load_model
 from models_store.panels import Panel
 
 CHUNK_ROWS = 32768  # small models' cores are grouped up to this, and larger ones are cut at it
-_WANTED_CM, MOST_GROWTH = 3, 3  # where sites are dense, a chunk grows, or most of the work would go into its flanks
+_WANTED_CM, MOST_GROWTH = 3, 2  # where sites are dense, a chunk grows, or most of the work would go into its flanks
 
 
 @dataclass(eq=False)

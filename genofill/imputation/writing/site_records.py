@@ -14,7 +14,7 @@ from genofill.imputation.writing.passed_sites import Passed
 from genofill.quality import COMMON_MAF, FEW_SAMPLES
 from genofill_core.evaluation.moments import Moments, ratio
 from genofill_core.writers import calling
-from genofill_core.writers.records import Pairs, pair_variances
+from genofill_core.writers.records import Pairs, nulls, pair_variances
 
 _MOSTLY_IMPUTED = 0.5  # a typed site's call rate, at most
 _LOCAL_ROWS = 100  # on each side
@@ -91,8 +91,7 @@ def conform(frame: pl.DataFrame) -> pl.DataFrame:
     if columns["id"].str.contains(r"\s").any():  # a table's marker names may have spaces, which VCF forbids
         columns["id"] = columns["id"].str.replace_all(r"\s", "_")
     return pl.DataFrame(
-        columns[name].cast(kind) if name in columns else pl.Series(name, dtype=kind).clear(len(frame))
-        for name, kind in SCHEMA.items()
+        columns[name].cast(kind) if name in columns else nulls(name, kind, len(frame)) for name, kind in SCHEMA.items()
     )
 
 
