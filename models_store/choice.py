@@ -191,7 +191,7 @@ def _pick(stretch: range, rate: float, candidates: list[Bundle], is_automatic: b
 
 def _loses_to_frequencies(bundle: Bundle, scored_bin: str, stretch: range) -> bool:
     """Judged on the model's whole region, because a stretch may be too short to tell."""
-    if bundle.whole:
+    if bundle.whole:  # and so may a contig
         return bundle.manifest.scores[scored_bin].loses_to_frequencies
     mse, baseline_mse = _errors(bundle, scored_bin, bundle.region_at(stretch.start))
     return mse is not None and baseline_mse is not None and mse >= baseline_mse

@@ -5,7 +5,10 @@ the job's work folder.
 """
 
 import json
+from bisect import bisect_right
+from collections import defaultdict
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +27,8 @@ from models_store.manifests import scored_bins
 LEARNED_ON = "learned_on"  # in a model's config: the `Traits` of the rows that its weights come from
 
 _SAMPLE_SPACING, _SAMPLED_SAMPLES = 16, 25  # a sample is one region in so many, and so many of the scoring samples
+
+ByRegion = dict[int, dict[str, Scored]]  # and then by the model's bin and the masks'
 
 
 def _lesson_file(work_dir: Path, lesson: int) -> Path:
@@ -52,7 +57,9 @@ def learn(run: Run, work: Work, report: Report) -> None:
     assert work.lesson is not None
     lesson = run.plan.lessons[work.lesson]
     core = lesson.teacher
-    task = run.task(run.reference(core.chromosomes), core.recipe, wanted={core.rows: core.bins}, report=report)
+    first, *others = map(run.panel.learning_reference, core.chromosomes)
+    wanted = {range(len(first.cm)) if others else core.rows: core.bins}
+    task = run.task(first, core.recipe, wanted=wanted, more_contigs=others, report=report)
     (trained,) = architecture(core.recipe.architecture).train(task)
     origin = {LEARNED_ON: lesson.traits._asdict()} if lesson.is_reusable else {}
     save_lesson(run.job.work_dir, work.lesson, replace(trained, config=trained.config | origin))
@@ -61,13 +68,36 @@ def learn(run: Run, work: Work, report: Report) -> None:
 def score(run: Run, work: Work, report: Report) -> None:
     (number,) = work.cores
     core = run.plan.cores[number]
-    reference, regions, load = (
-        run.reference(core.chromosomes),
-        core.regions,
-        architecture(core.recipe.architecture).load,
-    )
+    for index, by_name in (_score_contigs if len(core.chromosomes) > 1 else _score_regions)(
+        run, core, work, report
+    ).items():
+        totals = {f"{name}/totals": np.ascontiguousarray(one.totals) for name, one in by_name.items()}
+        rows = {f"{name}/rows": one.rows.pack() for name, one in by_name.items()}
+        replace_file(_scores_file(run, number, index), save({**totals, **rows}))
+
+
+def _score_contigs(run: Run, core: Core, work: Work, report: Report) -> ByRegion:
+    """Each is imputed alone, as a job would do it."""
+    learned, load = _learned(run, core), architecture(core.recipe.architecture).load
+    found: dict[int, dict[str, list[Scored]]] = {index: defaultdict(list) for index in work.regions}
+    starts = accumulate((run.panel.chromosomes[name].n_rows for name in core.chromosomes), initial=0)
+    regions = {name: bisect_right(core.borders, start) for name, start in zip(core.chromosomes, starts, strict=False)}
+    own = [name for name, index in regions.items() if index in found]
+    for done, contig in enumerate(own):
+        report(Progress(SCORE, done, len(own), "contigs"))
+        reference = run.panel.learning_reference(contig)
+        scorer, rows = run.scorer(reference), range(len(reference.cm))
+        for trained in learned:
+            for bin_ in scored_bins(trained.bin):
+                found[regions[contig]][f"{trained.bin}/{bin_}"] += scorer.score(load(trained, reference), [rows], bin_)
+    return {index: {name: Scored.joined(parts) for name, parts in found[index].items()} for index in found}
+
+
+def _score_regions(run: Run, core: Core, work: Work, report: Report) -> ByRegion:
+    reference, regions = run.panel.learning_reference(core.chromosomes[0]), core.regions
+    load = architecture(core.recipe.architecture).load
     scorer, sampler = run.scorer(reference), run.scorer(reference, _SAMPLED_SAMPLES)
-    scored: dict[int, dict[str, Scored]] = {index: {} for index in work.regions}  # by the model's bin and the masks'
+    scored: ByRegion = {index: {} for index in work.regions}
     for done, trained in enumerate(reversed(_learned(run, core))):  # the bin that lends its r2 before those that borrow
         report(Progress(SCORE, done, len(core.bins), "bins"))
         model = load(trained, reference)
@@ -80,10 +110,7 @@ def score(run: Run, work: Work, report: Report) -> None:
                 found[index] = replace(one, rows=replace(one.rows, r2=r2))
             for index, one in found.items():
                 scored[index][f"{trained.bin}/{bin_}"] = one
-    for index, by_name in scored.items():
-        totals = {f"{name}/totals": np.ascontiguousarray(one.totals) for name, one in by_name.items()}
-        rows = {f"{name}/rows": one.rows.pack() for name, one in by_name.items()}
-        replace_file(_scores_file(run, number, index), save({**totals, **rows}))
+    return scored
 
 
 def _sample(core: Core) -> list[int]:
@@ -110,8 +137,6 @@ def publish(run: Run, work: Work, report: Report) -> None:
 
 
 def _coverage(core: Core, trained: Trained) -> dict[str, Any]:
-    if len(core.chromosomes) > 1:  # the masks were drawn along the joined contigs, and a rival's are drawn along one
-        return {"compared": []}
     if not core.is_sampled(trained.bin):
         return {}
     regions = core.regions

@@ -19,7 +19,7 @@ REGION_ROWS = 1 << 15  # scored at a time; a job chooses the bin and the model a
 def train(run: Run, work: Work, report: Report) -> None:
     cores = {(core := run.plan.cores[index]).rows: core for index in work.cores}
     first = next(iter(cores.values()))
-    reference, kind = run.reference(first.chromosomes), architecture(first.recipe.architecture)
+    reference, kind = run.panel.learning_reference(first.chromosomes[0]), architecture(first.recipe.architecture)
     scorer = run.scorer(reference)
     with alone_on(run.panel, first) as checkpoints:
         rows = range(first.start_row, max(rows.stop for rows in cores))

@@ -11,7 +11,6 @@ from pydantic import BaseModel
 
 from genofill.training.scoring import Scorer
 from genofill.training.spec import Suggestion, TrainJob
-from genofill_core.data.joined import join
 from genofill_core.data.reference import Reference
 from genofill_core.errors import InputError
 from genofill_core.models.bins import DEFAULT_BINS, MissingRateBin
@@ -97,12 +96,6 @@ class Run:
     panel: Panel
     plan: Plan
 
-    def reference(self, chromosomes: list[str]) -> Reference:
-        """Return the learning reference of a core."""
-        if len(chromosomes) == 1:
-            return self.panel.learning_reference(chromosomes[0])
-        return _joined(self.panel, tuple(chromosomes))
-
     def scorer(self, reference: Reference, about: int | None = None) -> Scorer:
         """On all the scoring samples, or on about this many."""
         samples = self.panel.split(reference.chromosome).scoring
@@ -119,11 +112,6 @@ class Run:
             options=recipe.options,
             **details,
         )
-
-
-@lru_cache(maxsize=1)
-def _joined(panel: Panel, chromosomes: tuple[str, ...]) -> Reference:
-    return join(map(panel.learning_reference, chromosomes))
 
 
 @contextmanager

@@ -31,14 +31,15 @@ from models_store.panels import Panel
 
 STEP_REGIONS, STEP_NETWORKS = 8, 16  # the most that one step scores, or trains
 MOST_APART, SHORT_ROWS = 50, 8192  # with more chromosomes than this that are short, those are joined
-_JOINED_ROWS, _JOINED_CONTIGS, _JOINED_CONTIG_SAMPLES = 1 << 17, 2000, 1 << 23  # the most in one core
+_JOINED_ROWS, _JOINED_CONTIGS, _REGION_CONTIGS = 1 << 17, 2000, 32  # the most in one core, and in one of its regions
+_TEACHING_CONTIGS = 48
 
 _ALIKE_ROWS, _ALIKE_DENSITY, _ALIKE_HAPLOTYPES = 2, 2, 1.5  # how many times apart a teacher and a pupil may be
 FEWEST_REGIONS_TO_SAMPLE = 3
 DENSE_TYPED_PER_CM = 1000  # past this, more typed sites add little to a site's r2
 
 # A step's weight is about the time that it takes to train a network on one row.
-_ROW_WEIGHT, _LESSON_WEIGHT, _STORE_WEIGHT = 1e-4, 15, 0.1
+_ROW_WEIGHT, _CONTIG_WEIGHT, _LESSON_WEIGHT, _STORE_WEIGHT = 4e-5, 0.04, 7, 0.1
 _SCORING_SHARE, _MOST_SCORING_SECONDS = 0.15, 30  # of a budget, kept back to score the last models
 
 
@@ -176,7 +177,7 @@ class Planner:
 
     def _add_lessons(self, recipe: Recipe) -> None:
         may_join = not recipe.options and not self.job.options.region
-        short = [name for name, rows in self.rows.items() if len(rows) < SHORT_ROWS and name not in self._rivals]
+        short = [name for name, rows in self.rows.items() if len(rows) < SHORT_ROWS]
         joined = dict.fromkeys(short if may_join and len(short) > MOST_APART else [])
         cores = [core for name in self.rows if name not in joined for core in self._own_cores(recipe, name)]
         cores = [core for core in [*cores, *self._joined_cores(recipe, list(joined))] if core.bins]
@@ -190,33 +191,41 @@ class Planner:
             for first in range(0, len(regions), STEP_REGIONS):
                 own = list(range(len(regions))[first : first + STEP_REGIONS])
                 weight = _ROW_WEIGHT * sum(len(regions[index]) for index in own)
+                weight += _CONTIG_WEIGHT * len(core.chromosomes) * len(own) / len(regions)
                 self._add_step(SCORE, weight, Work(cores=[number], regions=own))
             self._add_step(STORE, _STORE_WEIGHT, Work(cores=[number]))
 
     def _joined_cores(self, recipe: Recipe, names: list[str]) -> list[Core]:
-        most = min(_JOINED_CONTIGS, _JOINED_CONTIG_SAMPLES // self.panel.manifest.n_samples)
         by_kind: dict[object, list[Core]] = defaultdict(list)
         for name in names:
             (core,) = self._cores(recipe, name, [self.rows[name]])
             alike = by_kind[self.panel.ploidy(name).tobytes(), self.panel.chromosomes[name].has_map, *core.bins]
-            if alike and len(alike[-1].chromosomes) < most and alike[-1].stop_row < _JOINED_ROWS:
+            if alike and len(alike[-1].chromosomes) < _JOINED_CONTIGS and alike[-1].stop_row < _JOINED_ROWS:
                 alike[-1].chromosomes.append(name)
                 alike[-1].stop_row += core.stop_row
             else:
                 alike.append(core)
         cores = [core for alike in by_kind.values() for core in alike]
         for core in cores:  # a region begins with a contig, so that no multi-allelic site is cut
-            start = 0
+            start = count = 0
             for name in core.chromosomes:
-                if start + len(self.rows[name]) - max(core.borders, default=0) > REGION_ROWS:
+                if (
+                    count == _REGION_CONTIGS
+                    or start + len(self.rows[name]) - max(core.borders, default=0) > REGION_ROWS
+                ):
                     core.borders.append(start)
+                    count = 0
+                count += 1
                 start += len(self.rows[name])
         return cores
 
     def _teacher(self, core: Core) -> Core:
-        """Return what a core would learn from: all that is wanted of its chromosome, however that is cut."""
-        rows = core.rows if len(core.chromosomes) > 1 else self.rows[core.chromosomes[0]]
-        return core.model_copy(update={"start_row": rows.start, "stop_row": rows.stop})
+        """Return what a core would learn from: all that is wanted of its chromosome, or some of its contigs."""
+        names = core.chromosomes[:: -(-len(core.chromosomes) // _TEACHING_CONTIGS)]
+        rows = self.rows[names[0]] if len(names) == 1 else range(sum(len(self.rows[name]) for name in names))
+        return core.model_copy(
+            update={"chromosomes": names, "start_row": rows.start, "stop_row": rows.stop, "borders": []}
+        )
 
     def _traits(self, core: Core) -> Traits:
         entries = [self.panel.chromosomes[name] for name in core.chromosomes]

@@ -7,7 +7,7 @@ rows that they share, however their cores were cut.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,10 @@ Totals = NDArray[np.float64]  # (MAF bins, sums). They add up over regions
 class Scored:
     totals: Totals
     rows: RowScores
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(np.sum([part.totals for part in parts], axis=0), RowScores.joined([part.rows for part in parts]))
 
 
 class Scorer:
@@ -148,9 +152,9 @@ class Scorer:
         """Return (rows, scoring samples), True where hidden. The samples' rates are spread evenly over the bin."""
         count, blocks = len(self._samples), self._blocks(range(rows[0], rows[-1] + 1))
         rates = bin_.low + (bin_.high - bin_.low) * (np.arange(count) + 0.5) / count
-        by_site = np.vstack(
-            [self._rng(bin_, block).random((BLOCK_SITES, count), np.float32) < rates for block in blocks]
-        )
+        n_sites = self._reference.site[rows[-1]] + 1  # a block's first draws don't depend on how many follow
+        shapes = {block: (min(BLOCK_SITES, n_sites - block * BLOCK_SITES), count) for block in blocks}
+        by_site = np.vstack([self._rng(bin_, block).random(shapes[block], np.float32) < rates for block in blocks])
         return np.asarray(by_site[self._reference.site[rows] - blocks.start * BLOCK_SITES])
 
 

@@ -1,7 +1,7 @@
 """The contract that every architecture keeps."""
 
 import importlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -57,6 +57,7 @@ class TrainingTask:
     checkpoints: Path | None = None  # survives an interruption, and is the same folder when the task is repeated
     options: Mapping[str, Any] = field(default_factory=dict)  # the architecture's own, such as a preset
     report: Report = ignore
+    more_contigs: Sequence[Reference] = ()  # to learn from too, if the weights belong to no site
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

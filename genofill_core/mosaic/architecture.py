@@ -1,7 +1,7 @@
 """mosaic behind the architectures' contract."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,13 @@ _BATCH_ROWS = 32768
 _BATCHES, _SAMPLES_PER_BATCH = 12, 24
 _ERROR_RATES = (0, 0, 0, 2e-3)
 _MOST_TYPED, _MOST_EXAMPLES = 5000, 600_000
-_MOST_TYPED_ALLELES, _FEWEST_TYPED = 1 << 26, 128  # in a batch's core, since all the batches are held at once
+_HELD_ALLELES = 1 << 32  # typed ones, in all the batches together; each takes under half a byte
+_FEWEST_BATCHES, _MOST_BATCHES, _SHORT_CONTIG_ROWS = 3, 48, 2048
+
+
+class Region(NamedTuple):
+    reference: Reference
+    core: range
 
 
 def cores(reference: Reference, rows: range, options: Mapping[str, Any]) -> list[range]:
@@ -41,17 +47,36 @@ def _with_errors(calls: Calls, rng: np.random.Generator) -> Calls:
     return encode(alleles[:, 0::2], alleles[:, 1::2])
 
 
-def _draw_batch(reference: Reference, core: range, bin_: MissingRateBin, rng: np.random.Generator) -> MaskedBatch:
+def _batch_shape(regions: Sequence[Region], bin_: MissingRateBin) -> tuple[int, int, int]:
+    """Return the number of batches, the most rows in the core of one, and its samples.
+
+    Dense calls take much memory, and a stretch of them holds plenty to learn from. Too short a one teaches the wrong
+    reach, so a large panel first gets fewer batches with more samples. Short contigs get more batches.
+    """
+    panel = regions[0].reference.haplotypes
+    assert panel is not None
+    held, typed_share = _HELD_ALLELES / panel.alt.n_haplotypes, 1 - bin_.low + 1e-9
+    length = int(min(_MOST_TYPED, held / (2 * _FEWEST_BATCHES)) / typed_share)
+    longest = max(min(2 * len(core), 2 * length, len(reference.cm)) for reference, core in regions)  # with its flanks
+    wanted = _BATCHES
+    if regions[0].reference is not regions[-1].reference:
+        wanted = int(np.clip(_BATCHES * _SHORT_CONTIG_ROWS / longest, _BATCHES, _MOST_BATCHES))
+    count = int(np.clip(held / (longest * typed_share), _FEWEST_BATCHES, wanted))
+    return count, length, _SAMPLES_PER_BATCH * _BATCHES // min(count, _BATCHES)
+
+
+def _draw_batch(
+    region: Region, bin_: MissingRateBin, length: int, n_samples: int, rng: np.random.Generator
+) -> MaskedBatch:
     """Make some reference samples look like an upload of this bin. Each is left out of its own donors."""
+    reference, core = region
     panel = reference.haplotypes
     assert panel is not None
     present = panel.samples[panel.ploidy[panel.samples] > 0]
-    # Dense calls take much memory, and a short stretch of them holds plenty to learn from.
-    most_typed = np.clip(_MOST_TYPED_ALLELES // panel.alt.n_haplotypes, _FEWEST_TYPED, _MOST_TYPED)
-    length = min(len(core), int(most_typed / (1 - bin_.low + 1e-9)))
+    length = min(len(core), length)
     core = core[int(rng.integers(len(core) - length + 1)) :][:length]
     # A short core needs more samples to give as many examples, but a sample drawn over and over teaches nothing new.
-    n_samples = _SAMPLES_PER_BATCH * int(np.clip(8192 // len(core), 1, 8))
+    n_samples *= int(np.clip(8192 // len(core), 1, 8))
     samples = rng.permutation(present)[: min(n_samples, len(present) // 4 + 1)]
     span = range(max(0, core.start - len(core) // 2), min(len(reference.cm), core.stop + len(core) // 2))
     calls = panel.calls(span, samples, filled=True)
@@ -71,14 +96,14 @@ def _draw_batch(reference: Reference, core: range, bin_: MissingRateBin, rng: np
     )
 
 
-def _learn(reference: Reference, regions: Sequence[range], bin_: MissingRateBin, seed: int) -> tuple[Passes, Network]:
+def _learn(regions: Sequence[Region], bin_: MissingRateBin, seed: int) -> tuple[Passes, Network]:
     rng = np.random.default_rng([seed, round(1000 * bin_.low), round(1000 * bin_.high)])
-    spread = [step * len(regions) // _BATCHES for step in range(_BATCHES)]
-    batches = [_draw_batch(reference, regions[index], bin_, rng) for index in spread]
+    count, length, n_samples = _batch_shape(regions, bin_)
+    spread = [regions[step * len(regions) // count] for step in range(count)]
+    batches = [_draw_batch(region, bin_, length, n_samples, rng) for region in spread]
     passes = learn_passes(batches)
-    n_examples = (
-        min(_MOST_EXAMPLES, sum(map(len, regions)) * len(batches[0].window.panel.haplotypes) // 8) // _BATCHES + 1
-    )
+    n_alleles = sum(len(region.core) for region in regions) * len(batches[0].window.panel.haplotypes)
+    n_examples = min(_MOST_EXAMPLES, n_alleles // 8) // count + 1
     inputs, answers = zip(*(collect_examples(batch, passes, n_examples, seed) for batch in batches), strict=True)
     return passes, learn_network(np.concatenate(inputs), np.concatenate(answers), len(passes.mismatch), seed)
 
@@ -95,8 +120,11 @@ def train(task: TrainingTask) -> Iterator[Trained]:
     for done, bin_ in enumerate(bins):
         task.report(Progress("train", done, len(bins), "bins"))
         served = [core for core, wanted in task.wanted.items() if bin_ in wanted]
-        regions = [region for core in served for region in task.reference.cut(core, _BATCH_ROWS)]
-        passes, network = _learn(task.reference, regions, bin_, task.seed)
+        stretches = [(task.reference, core) for core in served] + [
+            (one, range(len(one.cm))) for one in task.more_contigs
+        ]
+        regions = [Region(one, part) for one, rows in stretches for part in one.cut(rows, _BATCH_ROWS)]
+        passes, network = _learn(regions, bin_, task.seed)
         weights = {"switch_rate": passes.switch_rate, "mismatch": passes.mismatch, **network._asdict()}
         for core in served:
             yield Trained(

@@ -98,3 +98,14 @@ def test_cores_tile_the_rows_and_keep_sites_whole():
     cores = architecture.cores(reference, range(70, 1200), {"core_rows": 300})
     assert [row for core in cores for row in core] == list(range(70, 1200))
     assert [core.start % 7 for core in cores] == [0] * 4
+
+
+@pytest.mark.parametrize(("n_samples", "count"), [(2504, 12), (50_000, 4), (200_000, 3), (2_000_000, 3)])
+def test_the_batches_of_a_large_panel_are_fewer_and_fit_in_memory(n_samples, count):
+    alt = replace(REFERENCE.haplotypes.alt, n_haplotypes=2 * n_samples)
+    variants = REFERENCE.variants[np.arange(30_000) // 25]
+    reference = replace(REFERENCE, variants=variants, haplotypes=replace(REFERENCE.haplotypes, alt=alt))
+    regions = [architecture.Region(reference, range(30_000))]
+    n_batches, length, n_drawn = architecture._batch_shape(regions, MissingRateBin(0, 0.5))
+    assert (n_batches, n_batches * n_drawn) == (count, 288)
+    assert n_batches * 2 * length * 2 * n_samples <= 1 << 32

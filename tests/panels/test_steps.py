@@ -8,15 +8,14 @@ import pytest
 
 from genofill.training import networks, planning, steps, train
 from genofill.training.plan import LEARN, open_run
-from genofill_core.data.calls import NO_CALL
-from genofill_core.data.joined import join
+from genofill.training.scoring import Scorer, summarise
 from genofill_core.errors import InputError
 from genofill_core.models.bins import MissingRateBin
 from genofill_core.mosaic import architecture
 from models_store.archive import export_panel, import_panel
 from models_store.bundles import SCORES_FILE, WEIGHTS_FILE, get_bundle, list_bundles, set_retired
 from models_store.choice import FREQUENCIES, choose, parse_pins
-from models_store.loading import held_out_r2
+from models_store.loading import held_out_r2, load_model
 from models_store.panels import open_panel
 from models_store.row_scores import RowScores
 from tests.panels.helpers import add_bundle, build_panel, job_for
@@ -38,8 +37,8 @@ def small_regions(monkeypatch):
 def learn_once():
     learned, learn = {}, architecture._learn
 
-    def remembered(reference, regions, bin_, seed):
-        learned[bin_] = learned.get(bin_) or learn(reference, regions, bin_, seed)
+    def remembered(regions, bin_, seed):
+        learned[bin_] = learned.get(bin_) or learn(regions, bin_, seed)
         return learned[bin_]
 
     return remembered
@@ -147,7 +146,7 @@ def test_a_network_meets_mosaic_on_the_same_masks(panel, sampled, tmp_path, netw
         sampled()
         steps.prepare(job := job_for(tmp_path, **TWO_BINS))
         with open_run(job) as run:
-            reference = run.reference(["1"])
+            reference = panel.learning_reference("1")
             for _ in range(2):
                 networks._score_rivals(run, reference, run.scorer(reference), rows, [GAPS])
     network = add_bundle(panel, "stici", rows, GAPS, 0.19)
@@ -168,8 +167,10 @@ def test_frequencies_take_only_the_regions_where_the_model_loses(panel):
     assert [(one.start_row, one.model_id) for one in choices] == [(50, bundle.id), (100, FREQUENCIES), (200, bundle.id)]
 
 
-def test_many_short_contigs_share_their_bundles(tmp_path, small_regions, monkeypatch):
+def test_many_short_contigs_share_their_bundles(tmp_path, monkeypatch):
     monkeypatch.setattr(planning, "MOST_APART", 3)
+    monkeypatch.setattr(planning, "REGION_ROWS", 130)
+    monkeypatch.setattr(planning, "STEP_REGIONS", 1)
     contigs = [simulate(40, 60 + number, chromosome=f"ctg{number}", seed=number) for number in range(4)]
     panel = build_panel(tmp_path, *contigs, simulate(40, 60, chromosome="haploid").haploid())
     result = train(job_for(tmp_path, **TWO_BINS))
@@ -193,22 +194,15 @@ def test_many_short_contigs_share_their_bundles(tmp_path, small_regions, monkeyp
     assert [one.missing_rate_bin for one in first] == list(map(str, [GAPS, ARRAY, ARRAY, GAPS]))
     pinned = choices(lambda name: 0.5, pins=parse_pins(panel, ",".join(one.pin for one in first)))
     assert [(one.model_id, one.rows) for one in pinned] == [(one.model_id, one.rows) for one in first]
-    for choice in first[1:3]:  # each contig finds its own rows among the scores
-        truth = panel.reference(choice.chromosome).haplotypes.calls(choice.rows, panel.split("ctg0").scoring)
-        r2 = held_out_r2(panel, choice, choice.rows)
-        assert np.isnan(r2[(truth == 0).all(axis=1)]).all() and (truth == 0).all(axis=1).any()
-        assert choice.mse < choice.baseline_mse
-
-
-def test_joined_contigs_keep_their_calls_and_are_not_linked(tmp_path):
-    whole, gappy = simulate(20, 150), simulate(20, 40, chromosome="2")
-    gappy.calls[::7, 3] = NO_CALL
-    panel, samples = build_panel(tmp_path, whole, gappy), np.arange(20)
-    joined = join(map(panel.reference, "12"))
-    np.testing.assert_array_equal(joined.haplotypes.calls(range(190), samples), np.vstack([whole.calls, gappy.calls]))
-    assert joined.site.tolist() == list(range(190))
-    assert np.diff(joined.cm)[149] == pytest.approx(50)
-    np.testing.assert_allclose(np.diff(joined.cm)[150:], np.diff(panel.reference("2").cm), atol=1e-9)
+    for choice in first:  # each contig finds its own rows among the scores, and they are those of the contig alone
+        reference = panel.learning_reference(choice.chromosome)
+        scorer, bin_ = (
+            Scorer(reference, panel.split(choice.chromosome).scoring, 0),
+            GAPS if choice.missing_rate < 0.5 else ARRAY,
+        )
+        (alone,) = scorer.score(load_model(panel, choice.model_id, reference), [choice.rows], bin_)
+        np.testing.assert_array_equal(held_out_r2(panel, choice, choice.rows), alone.rows.r2)
+        assert choice.mse == pytest.approx(summarise(alone.totals).mse, rel=0.01) and choice.mse < choice.baseline_mse
 
 
 def test_packed_scores_keep_counts_and_r2_exactly_and_errors_closely():
