@@ -34,6 +34,7 @@ lint: install
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# TensorFlow's wheels for different Pythons need different h5py, which a universal lock can't see.
 lock: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
-		pyproject.toml -o requirements.txt
+		--no-emit-package h5py pyproject.toml -o requirements.txt

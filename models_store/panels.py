@@ -186,7 +186,14 @@ def find_panel(panels_dir: Path, name: str) -> Panel | None:
         return None
     if not (path / PANEL_FILE).is_file():
         return None
-    return Panel(path, PanelManifest.parse((path / PANEL_FILE).read_bytes(), f"{PANEL_FILE} of panel {name}"))
+    stat = (path / PANEL_FILE).stat()
+    return Panel(path, _manifest(path, stat.st_ino, stat.st_mtime_ns, stat.st_size))
+
+
+@lru_cache(maxsize=64)
+def _manifest(folder: Path, *version: int) -> PanelManifest:
+    """Every submission reads it, and with thousands of contigs it is megabytes long."""
+    return PanelManifest.parse((folder / PANEL_FILE).read_bytes(), f"{PANEL_FILE} of panel {folder.name}")
 
 
 def open_panel(panels_dir: Path, name: str) -> Panel:

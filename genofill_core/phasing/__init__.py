@@ -12,8 +12,7 @@ from genofill_core.phasing.phaser import Phaser, TypedSites
 
 __all__ = ["exchange", "impute_phasings", "phase", "switches"]
 
-# Each iteration's number of states, and the number of its draws that are kept.
-_ITERATIONS = ((96, 0), (64, 0), (64, 0), (64, 1), (96, 2))
+_DRAWS = (0, 0, 1, 2)  # that are kept of each iteration
 
 
 def phase(reference: Reference, rows: NDArray[np.int32], calls: Calls) -> NDArray[np.uint8]:
@@ -28,7 +27,7 @@ def phase(reference: Reference, rows: NDArray[np.int32], calls: Calls) -> NDArra
     phaser = Phaser(sites, calls, typed_words(panel.alt, haplotypes, np.array(rows, np.int32)), len(haplotypes))
     draws = [
         draw
-        for n_states, n_draws in _ITERATIONS
-        for draw in phaser.improve(n_states, n_draws, fill=phaser.iteration < 2)
+        for iteration, n_draws in enumerate(_DRAWS)
+        for draw in phaser.improve(n_draws, fill=iteration < 2, refit=iteration < 2)
     ]
     return np.stack([phaser.best(), *draws])

@@ -1,4 +1,4 @@
-"""Which of a sample's two alleles comes first: votes among paths, and agreement with what was observed."""
+"""Which of a sample's two alleles comes first: votes among sweeps, and agreement with what was observed."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from genofill_core.compiled.kernel import kernel
 from genofill_core.data.calls import (
     ABSENT,
-    ALT,
     ALT_COUNT,
     MISSING,
     N_CODES,
@@ -21,26 +20,37 @@ _FIRST, _SECOND = first_allele(_CODES), second_allele(_CODES)
 HAPLOTYPES_EXCHANGED = np.where(_SECOND == ABSENT, _CODES, _SECOND | _FIRST << 2 | _CODES & UNPHASED).astype(np.uint8)
 # 1 for ALT|REF, -1 for REF|ALT, and 0 for any call that can't tell the haplotypes apart.
 PHASE_SIGN = np.where((_FIRST < MISSING) & (_SECOND < MISSING), _FIRST.astype(np.int8) - _SECOND, 0).astype(np.int8)
-
-_MEMORY = 0.7  # a path that disagrees at two sites running has switched; at one, it has a stray allele
+IS_HETEROZYGOUS = PHASE_SIGN != 0
 
 
 @kernel
-def consensus(paths: NDArray[np.uint8], out: NDArray[np.uint8]) -> None:
-    """Vote on each site's alleles, exchanging each path's haplotypes so that it agrees with the votes just before."""
-    agreement = np.zeros(len(paths))
-    agreement[0] = 1e-3
-    for site in range(paths.shape[1]):
-        vote, alts, telling = 0.0, 0, 0
-        for path in range(len(paths)):
-            vote += PHASE_SIGN[paths[path, site]] * agreement[path]
-            alts += ALT_COUNT[paths[path, site]]
-            telling += PHASE_SIGN[paths[path, site]] != 0
-        count, sign = (2 * alts + len(paths)) // (2 * len(paths)), 1 if vote >= 0 else -1
-        out[site] = (ALT if sign > 0 else ALT << 2) if count == 1 else (ALT | ALT << 2) * (count // 2)
-        if 2 * telling > len(paths):
-            for path in range(len(paths)):
-                agreement[path] += (1 - _MEMORY) * (sign * PHASE_SIGN[paths[path, site]] - agreement[path])
+def add_votes(
+    calls: NDArray[np.uint8],
+    estimate: NDArray[np.uint8],
+    chances: NDArray[np.float32],
+    backward: bool,
+    votes: NDArray[np.float32],
+) -> None:
+    """A heterozygous site's vote is positive if its ALT is on the same haplotype as that of the one before."""
+    before = -1
+    for site in range(len(calls)):
+        if IS_HETEROZYGOUS[calls[site]]:
+            if before >= 0:  # the sweep chose between the two where it came to the later
+                sureness = 2 * chances[before if backward else site] - 1
+                votes[site] += sureness * PHASE_SIGN[estimate[before]] * PHASE_SIGN[estimate[site]]
+            before = site
+
+
+@kernel
+def follow_votes(calls: NDArray[np.uint8], votes: NDArray[np.float32], estimate: NDArray[np.uint8]) -> None:
+    sign, exchanged = 0, False
+    for site in range(len(calls)):
+        if IS_HETEROZYGOUS[calls[site]] and votes[site] * sign != 0:
+            exchanged = votes[site] * sign * PHASE_SIGN[estimate[site]] < 0
+        if exchanged:
+            estimate[site] = HAPLOTYPES_EXCHANGED[estimate[site]]
+        if IS_HETEROZYGOUS[calls[site]]:
+            sign = PHASE_SIGN[estimate[site]]
 
 
 @kernel

@@ -1,67 +1,107 @@
-"""Draw phasings for one sample after another."""
+"""Phase one sample after another."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genofill_core.data.calls import ALT_COUNT, KNOWN_COUNT, PLOIDY
-from genofill_core.mosaic.arrays import aligned
-from genofill_core.mosaic.model import mean_gap, switch_chances
+from genofill_core.compiled.kernel import kernel
+from genofill_core.compiled.simd import LANES
+from genofill_core.data.calls import IS_COMPLETE, NO_CALL, PLOIDY
+from genofill_core.mosaic.arrays import aligned, round_up
+from genofill_core.mosaic.messages import Floats
+from genofill_core.mosaic.model import switch_chances
 from genofill_core.mosaic.selection import Donors, Selector
-from genofill_core.mosaic.words import WORD, Targets
-from genofill_core.phasing.paths import MOST_PATTERNS, N_TERMS, PairHmm, Trellis, draw_paths, forward
+from genofill_core.mosaic.words import Targets, Words
+from genofill_core.phasing.ordering import IS_HETEROZYGOUS, add_votes
+from genofill_core.phasing.shared_states import share_states
+from genofill_core.phasing.sweeps import CHOOSE, DRAW, FOLLOW, Messages, Sample, SampleHmm, sweep
 
-_PATHS, _HAPLOID_PATHS = 9, 5
-_MISMATCH = 1e-3
+IS_OPEN = IS_HETEROZYGOUS | (~IS_COMPLETE & (PLOIDY > 0))
+
+_CHOSEN, _STATES = 64, 256  # the donors that each haplotype chooses, and the states that the two then share
 _HORIZON = 30
-_SWITCHES_PER_STEP = 0.06  # sites are taken several at a step while a switch among them stays this unlikely
 
 
-def _likelihoods() -> NDArray[np.float32]:
-    """Return (call, copied ALT count). A haploid call is taken as homozygous."""
-    copied, copies = np.arange(3), np.where(PLOIDY == 1, 2, 1)[:, None]
-    alts, refs = ALT_COUNT[:, None] * copies, (KNOWN_COUNT - ALT_COUNT)[:, None] * copies
-    return np.asarray(_MISMATCH ** (np.maximum(alts - copied, 0) + np.maximum(refs - (2 - copied), 0)), np.float32)
+class Rates(NamedTuple):
+    switch: float  # per cM
+    mismatch: float
 
 
-LIKELIHOOD = _likelihoods()
+class Conditions(NamedTuple):
+    """What one iteration's samples have in common."""
+
+    words: Words  # (words, donors)
+    donors: Donors
+    targets: Targets
+    is_ordered: bool  # False while only the homozygous calls are known, so that both haplotypes would choose alike
+    cm: NDArray[np.float64]
+    most_open: int  # sites, in any one sample
 
 
 class Sampler:
-    """One thread's working space."""
+    """One thread's working space, for diploid samples or for haploid ones."""
 
-    def __init__(
-        self,
-        donors: Donors,
-        targets: Targets,
-        cm: NDArray[np.float64],
-        n_states: int,
-        rate: float,
-        ordered: bool = True,
-        haploid: bool = False,
-    ) -> None:
-        """Each of a sample's haplotypes fills half of the states, unless both would choose the same donors: if it is
-        `haploid`, or has only its homozygous calls to go by because it isn't `ordered` yet."""
-        sides, n_states = 2 if ordered and not haploid else 1, n_states // 2 if haploid else n_states
-        horizon = _HORIZON * (1 if ordered else 2)
-        self.selector, self.sides = Selector(donors, targets, n_states // sides, horizon), sides
-        n_words, n_states = donors.n_words, sides * self.selector.conditioning.donors.shape[1]
-        self.trellis = Trellis(
-            pairs=aligned((n_words + 1, n_states, n_states), np.float32),
-            terms=aligned((len(cm), N_TERMS, n_states), np.float32),
-            totals=np.empty(len(cm), np.float32),
-            scratch=aligned((max(MOST_PATTERNS, WORD), n_states), np.float32),
+    def __init__(self, conditions: Conditions, is_haploid: bool) -> None:
+        self.words, donors, targets, is_ordered, self.cm, most_open = conditions
+        self.shares = is_ordered and not is_haploid
+        n_chosen = _CHOSEN if is_ordered or is_haploid else _STATES
+        self.selector = Selector(donors, targets, n_chosen, _HORIZON * (1 if is_ordered else 2))
+        n_words, n_states = self.selector.conditioning.donors.shape
+        if self.shares:
+            self.chosen, self.state_of = np.empty((2, n_words, n_states), np.int32), np.zeros(donors.count, np.uint16)
+            n_states = min(_STATES, round_up(donors.count, LANES))
+        self.state_words = (
+            aligned((n_words, n_states), np.uint32) if self.shares else self.selector.conditioning.state_words
         )
-        self.paths = np.empty((_HAPLOID_PATHS if haploid else _PATHS, len(cm)), np.uint8)
-        per_site = rate * mean_gap(cm)  # `rate` is in switches per cM
-        stride = next((sites for sites in (4, 2) if sites * per_site <= _SWITCHES_PER_STEP), 1)
-        switch = switch_chances(cm.reshape(-1, stride).mean(axis=1), [rate]).ravel()
-        self.hmm = PairHmm(aligned((n_words, n_states), np.uint32), LIKELIHOOD, switch, stride)
+        self.messages = Messages(aligned((2, n_states), np.float32), aligned((most_open, 2, n_states), np.float32))
+        self.chances, self.slot = np.ones(len(self.cm), np.float32), np.empty(len(self.cm), np.int32)
+
+    def hmm(self, rates: Rates) -> SampleHmm:
+        return SampleHmm(
+            self.state_words, 1 - switch_chances(self.cm, [rates.switch]).ravel(), np.float32(rates.mismatch)
+        )
 
     def select(self, sample: int, excluded: range) -> None:
-        for side, half in enumerate(np.hsplit(self.hmm.state_words, self.sides)):
-            half[:] = self.selector.select(2 * sample + side, excluded).state_words
+        if not self.shares:
+            self.selector.select(2 * sample, excluded)
+            return
+        for side in range(2):
+            self.chosen[side] = self.selector.select(2 * sample + side, excluded).donors
+        share_states(self.chosen, self.words, self.state_of, self.state_words)
 
-    def draw(self, calls: NDArray[np.uint8], seed: int) -> int:
-        """Fill `paths`, and return the number of switches in them."""
-        forward(self.hmm, calls, self.trellis)
-        return draw_paths(self.hmm, calls, self.trellis, seed, self.paths)
+    def phase(
+        self,
+        hmm: SampleHmm,
+        calls: NDArray[np.uint8],
+        estimate: NDArray[np.uint8],
+        votes: Floats,
+        backward: bool,
+        seed: int,
+    ) -> float:
+        """Set `estimate` and `chances` afresh, add to `votes`, and return the log likelihood."""
+        return _phase(hmm, Sample(calls, self.slot, estimate, self.chances), self.messages, votes, backward, seed)
+
+    def draw(self, hmm: SampleHmm, calls: NDArray[np.uint8], out: NDArray[np.uint8], backward: bool, seed: int) -> None:
+        """After `phase`, draw another estimate into `out`, which holds a copy of the best."""
+        sweep(hmm, Sample(calls, self.slot, out, np.empty_like(self.chances)), self.messages, DRAW, not backward, seed)
+
+
+@kernel
+def _phase(hmm: SampleHmm, sample: Sample, messages: Messages, votes: Floats, backward: bool, seed: int) -> float:
+    """The first sweep sees no heterozygous call, so that an earlier phase can't hold the next ones in its errors."""
+    calls, slot, estimate, chances = sample
+    homozygous, n_open, is_heterozygous = calls.copy(), 0, False
+    for site in range(len(calls)):
+        slot[site] = n_open if IS_OPEN[calls[site]] else -1
+        n_open += IS_OPEN[calls[site]]
+        if IS_HETEROZYGOUS[calls[site]]:
+            homozygous[site], is_heterozygous = NO_CALL, True
+    log_likelihood = 0.0
+    for number in range(0 if is_heterozygous else 1, 3):
+        is_first, direction = number == (0 if is_heterozygous else 1), backward != (number == 1)
+        own = Sample(homozygous if is_first else calls, slot, estimate, chances)
+        log_likelihood = sweep(hmm, own, messages, FOLLOW if is_first else CHOOSE, direction, seed)
+        if not is_first:
+            add_votes(calls, estimate, chances, direction, votes)
+    return log_likelihood

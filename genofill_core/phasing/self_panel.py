@@ -36,7 +36,7 @@ from genofill_core.phasing.ordering import conform, observed_in_order
 from genofill_core.phasing.phaser import Phaser, TypedSites
 from genofill_core.phasing.pure_lines import find_pure_lines, homozygous_sites
 
-_STATES, _BURN_IN_ITERATIONS, _AVERAGED_ITERATIONS = 64, 7, 4
+_BURN_IN_ITERATIONS, _AVERAGED_ITERATIONS = 7, 4
 _HIDDEN_SHARE = 0.1
 _SEARCH_SITES, _EXAMPLES = 500_000, 200_000  # less than a panel gets, because a user is waiting
 
@@ -98,14 +98,14 @@ def _infer(sites: TypedSites, calls: Calls) -> tuple[Calls, NDArray[np.uint8]]:
     phaser = Phaser(sites, calls, np.empty((-(-len(calls) // WORD), 0), np.uint16), 0)
     if (KNOWN_COUNT[calls] == PLOIDY[calls]).all():
         for _ in range(_BURN_IN_ITERATIONS + _AVERAGED_ITERATIONS):
-            phaser.improve(_STATES)
+            phaser.improve(refit=phaser.iteration < _BURN_IN_ITERATIONS)
         return phaser.best(), np.zeros((*calls.shape, 2), np.uint8)
 
     main, *other_tiers = donor_tiers(KNOWN_COUNT[phaser.calls[:, : len(calls)]] > 0)
     sites, passes, network = _burn_in_and_learn(sites, phaser, main)
     results = []
     for _ in range(_AVERAGED_ITERATIONS):
-        phaser.improve(_STATES)
+        phaser.improve()
         dosages = impute_window(_cohort_window(sites, phaser, main), passes, network)
         for tier in other_tiers:
             dosages[tier.sites] = impute_window(_cohort_window(sites, phaser, tier), passes, network)[tier.sites]
@@ -124,12 +124,12 @@ def _burn_in_and_learn(sites: TypedSites, phaser: Phaser, tier: Tier) -> tuple[T
     hidden[:, :n_sites] &= ~tier.guessed
     phaser.restart(np.where(hidden, hide(observed), observed))
     for _ in range(_BURN_IN_ITERATIONS):
-        phaser.improve(_STATES, fill=True)
+        phaser.improve(fill=True, refit=True)
     sites = replace(sites, frequency=_frequency(phaser.calls[:, :n_sites].T))
     practice, practised = _cohort_window(sites, phaser, tier), observed_in_order(phaser.calls, phaser.estimate)
 
     phaser.observe(observed)
-    phaser.improve(_STATES, fill=True)
+    phaser.improve(fill=True)
     answers = phaser.estimate.copy()
     for given, answer in zip(practised, answers, strict=True):  # each iteration names the two haplotypes afresh
         conform(given, phaser.site, answer)

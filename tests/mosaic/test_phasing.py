@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -6,10 +8,11 @@ from genofill_core.data.calls import ABSENT, ALT_COUNT, KNOWN_COUNT, MISSING, NO
 from genofill_core.mosaic.selection import NEW_DONOR
 from genofill_core.phasing import exchange, phase, switches
 from genofill_core.phasing.averaging import Average
-from genofill_core.phasing.ordering import PHASE_SIGN, conform, consensus
-from genofill_core.phasing.paths import PairHmm, Trellis, draw_paths, forward
-from genofill_core.phasing.sampler import LIKELIHOOD
+from genofill_core.phasing.ordering import PHASE_SIGN, add_votes, conform, follow_votes
+from genofill_core.phasing.sampler import IS_OPEN
 from genofill_core.phasing.self_panel import complete
+from genofill_core.phasing.shared_states import share_states
+from genofill_core.phasing.sweeps import CHOOSE, DRAW, FOLLOW, Messages, Sample, SampleHmm, sweep
 from tests.simulate import simulate
 
 POPULATION, TARGETS = simulate(170, 400, seed=7).split(20)
@@ -22,52 +25,113 @@ def switch_error(truth, calls):
     return np.concatenate([each[1:] != each[:-1] for each in agreements]).mean()
 
 
-def pair_posterior_by_matrices(alleles, replaced, calls, switch, stride):
-    """Return (sites, 3): the chance of each copied ALT count. The model runs over all pairs of states."""
-    n = alleles.shape[1]
-    counts = (alleles[:, :, None] + alleles[:, None, :]).reshape(len(calls), -1)
-    emissions = np.take_along_axis(LIKELIHOOD[calls].astype(float), counts, 1).reshape(-1, stride, n * n).prod(axis=1)
-    moves = []
-    for step in range(1, len(emissions)):
-        stays = ~replaced[step * stride // 16] if step * stride % 16 == 0 else np.ones(n)
-        one = np.diag((1 - switch[step]) * stays) + switch[step] / n
-        moves.append(np.kron(one, one))
-    ahead, backward = emissions.copy(), np.ones_like(emissions)
-    for step, move in enumerate(moves):
-        ahead[step + 1] *= ahead[step] @ move
-    for step, move in reversed(list(enumerate(moves))):
-        backward[step] = move @ (backward[step + 1] * emissions[step + 1])
-    posterior = (ahead * backward / (ahead * backward).sum(axis=1, keepdims=True)).repeat(stride, axis=0)
-    return np.stack([(posterior * (counts == count)).sum(axis=1) for count in range(3)], axis=1)
+def small_hmm(seed):
+    """Return a model of 48 sites and 16 states, and its likelihood of one haplotype."""
+    rng = np.random.default_rng(seed)
+    alleles = POPULATION.alleles[:48, 16 * seed :][:, :16].astype(int)
+    state_words = (alleles.reshape(3, 16, 16) << np.arange(16)[:, None]).sum(axis=1)
+    stay = np.concatenate([[0], rng.uniform(0.8, 0.99, 47), [0]]).astype(np.float32)
+
+    def likelihood(haplotype):
+        message = np.zeros(16)
+        for site, allele in enumerate(haplotype):
+            message = message * stay[site] + (message.sum() if site else 1) * (1 - stay[site]) / 16
+            message *= np.where((allele < MISSING) & (alleles[site] != allele), 0.01, 1)
+        return message.sum()
+
+    return SampleHmm(state_words.astype(np.uint32), stay, np.float32(0.01)), likelihood
 
 
-@pytest.mark.parametrize("stride", [1, 2, 4])
-def test_paths_are_drawn_from_the_textbook_posterior(stride):
-    rng = np.random.default_rng(stride)
-    alleles, replaced = POPULATION.alleles[:48, :16].astype(int), rng.random((3, 16)) < 0.3
-    state_words = ((alleles.reshape(3, 16, 16) << np.arange(16)[:, None]).sum(axis=1) + NEW_DONOR * replaced).astype(
-        np.uint32
-    )
-    calls = TARGETS.unphased().with_gaps(0.7).calls[:48, 0].copy()
-    switch = np.concatenate([[1], rng.uniform(0.01, 0.2, 48 // stride - 1), [1]]).astype(np.float32)
-    hmm = PairHmm(state_words, LIKELIHOOD, switch, stride)
-    trellis = Trellis(*(np.zeros(shape, np.float32) for shape in [(4, 16, 16), (48, 3, 16), 48, (16, 16)]))
-    paths = np.empty((8000, 48), np.uint8)
-    forward(hmm, calls, trellis)
-    draw_paths(hmm, calls, trellis, 0, paths)
-    drawn = np.stack([(ALT_COUNT[paths] == count).mean(axis=0) for count in range(3)], axis=1)
-    assert_allclose(drawn, pair_posterior_by_matrices(alleles, replaced, calls, switch, stride), atol=0.025)
+def prepared(calls, estimate):
+    is_open = IS_OPEN[calls]
+    slot = np.where(is_open, np.cumsum(is_open) - 1, -1).astype(np.int32)
+    messages = Messages(np.zeros((2, 16), np.float32), np.zeros((48, 2, 16), np.float32))
+    return Sample(calls, slot, estimate.copy(), np.ones(48, np.float32)), messages
 
 
-def test_consensus_outvotes_switches_and_stray_alleles():
-    truth = TARGETS.calls[:, 0]
-    paths = np.stack([truth] * 5)
-    for path, start in enumerate([100, 0, 200, 300, 350]):
-        paths[path, start:] = exchange(paths[path, start:], True)
-    paths[2, 5:15] = 0
-    out = np.empty_like(truth)
-    consensus(paths, out)
-    assert_array_equal(out, truth)
+@pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sweep_chooses_as_the_textbook_model_does(seed, backward):
+    hmm, likelihood = small_hmm(seed)
+    estimate, calls = TARGETS.calls[:48, seed].copy(), TARGETS.unphased().with_gaps(0.2, seed).calls[:48, seed].copy()
+    (sample, messages), is_gap = prepared(calls, estimate), KNOWN_COUNT[calls] == 0
+
+    def observed(codes):
+        return np.where(is_gap, MISSING, [codes & 3, codes >> 2])
+
+    log_likelihood = sweep(hmm, sample, messages, FOLLOW, not backward, 0)
+    assert_allclose(log_likelihood, np.log([likelihood(one) for one in observed(estimate)]).sum(), rtol=1e-4)
+    sweep(hmm, sample, messages, CHOOSE, backward, 0)
+    assert (sample.slot >= 0).sum() > 10
+    for site in np.flatnonzero(sample.slot >= 0):
+        is_behind = np.arange(48) > site if backward else np.arange(48) < site
+        weights = dict.fromkeys([0, 1, 4, 5] if is_gap[site] else [1, 4], 0)
+        for code, ahead in product(weights, (observed(estimate), observed(estimate)[::-1])):
+            pair = np.where(is_behind, observed(sample.estimate), ahead)
+            pair[:, site] = code & 3, code >> 2
+            weights[code] += likelihood(pair[0]) * likelihood(pair[1])
+        chosen = weights[sample.estimate[site]]
+        assert_allclose(sample.chances[site], chosen / sum(weights.values()), rtol=2e-3)
+        assert chosen > 0.99 * max(weights.values())
+
+
+def test_a_draw_takes_each_order_as_often_as_its_chance():
+    hmm, _ = small_hmm(0)
+    calls = np.full(48, NO_CALL, np.uint8)
+    calls[[3, 30]] = EITHER
+    sample, messages = prepared(calls, np.where(calls == EITHER, ALT_REF, 0).astype(np.uint8))
+    sweep(hmm, sample, messages, FOLLOW, True, 0)
+    chances, agree = {}, []
+    for seed in range(3000):
+        sweep(hmm, sample, messages, DRAW, False, seed)
+        agree.append(sample.estimate[3] == sample.estimate[30])
+        chances[agree[-1]] = sample.chances[30]
+    assert_allclose([np.mean(agree), chances[True] + chances[False]], [chances[True], 1], atol=0.03)
+
+
+def test_a_message_does_not_cross_into_a_state_that_changes_donor():
+    """State 0 alone fits one haplotype, which must switch back into it if it is replaced."""
+    state_words = np.zeros((2, 16), np.uint32)
+    state_words[:, 0] = 0xFFFF
+    calls, stay = np.full(32, EITHER, np.uint8), np.concatenate([[0], np.full(31, 0.999), [0]]).astype(np.float32)
+    found = []
+    for flag in (0, NEW_DONOR):
+        state_words[1, 0] |= flag
+        sample, messages = prepared(calls, np.full(32, ALT_REF, np.uint8))
+        hmm = SampleHmm(state_words, stay, np.float32(1e-9))
+        found.append([sweep(hmm, sample, messages, FOLLOW, backward, 0) for backward in (False, True)])
+    assert_allclose(np.subtract(*found), np.log(16 / 0.001), rtol=0.01)
+
+
+def test_a_donor_keeps_one_state_while_either_haplotype_wants_it():
+    rng = np.random.default_rng(0)
+    words = np.tile(np.arange(90, dtype=np.uint16), (40, 1))  # so that a state's word names its donor
+    chosen = np.empty((2, 40, 12), np.int32)
+    for side in chosen:
+        donors = rng.permutation(np.arange(2, 90))
+        for own in side:
+            for k in rng.integers(12, size=4):
+                donors[[k, other]] = donors[[other := rng.integers(12, 88), k]]
+            own[:] = donors[:12]
+    out = np.empty((40, 32), np.uint32)
+    share_states(chosen, words, np.zeros(90, np.uint16), out)
+    holders = out & NEW_DONOR - 1
+    assert holders.min() >= 2
+    assert all(set(chosen[:, word].ravel()) <= set(holders[word]) for word in range(40))
+    assert (out[1:] >= NEW_DONOR)[holders[1:] != holders[:-1]].all()
+    for word in range(10, 40):
+        assert len(set(holders[word])) == 32
+        assert not set(holders[word][out[word] >= NEW_DONOR]) & set(holders[word - 1]) & set(chosen[:, word].ravel())
+
+
+def test_votes_outweigh_switches():
+    truth, calls = TARGETS.calls[:, 0].copy(), TARGETS.unphased().calls[:, 0].copy()
+    votes = np.zeros(400, np.float32)
+    for start, chance in [(100, 0.9), (200, 1.0), (300, 0.8)]:
+        estimate = np.concatenate([truth[:start], exchange(truth[start:], True)])
+        add_votes(calls, estimate, np.full(400, chance, np.float32), start == 200, votes)
+    follow_votes(calls, votes, estimate)
+    assert_array_equal(estimate, truth)
 
 
 @pytest.mark.parametrize(
