@@ -6,7 +6,7 @@ import numpy as np
 
 from genofill.spec import SELF_PANEL, ImputeJob, ImputeOptions, InputFile
 
-_SITES, _SAMPLES = 40, 8
+_SITES, _SAMPLES = 40, 16
 
 
 def practice_job(folder: Path) -> ImputeJob:

@@ -126,7 +126,8 @@ def _new_sites(summary: Summary, min_r2: float | None) -> Iterator[str]:
     if summary.mean_r2 is None:
         yield f"{added}. These samples define no {R2}, so judge each site by its LOCAL_R2."
     else:
-        yield f"{added}. Their {R2} reaches 0.8 at {summary.sites_r2_08:,}, and 0.3 at {summary.sites_r2_03:,}."
+        good, usable = summary.sites_r2_08, summary.sites_r2_03
+        yield f"{added}. Of those, {good:,} have an {R2} of at least 0.8, and {usable:,} of at least 0.3."
     if min_r2:
         left_out = summary.imputed_sites - summary.written_imputed_sites
         yield f"Another {left_out:,} did not reach {min_r2} and were left out."
@@ -168,10 +169,11 @@ def _shortfalls(quality: Quality) -> Iterator[str]:
 
 
 def _describe_stretch(stretch: RegionQuality) -> str:
-    figures = [count(stretch.imputed_sites or stretch.typed_sites, "imputed site" if stretch.imputed_sites else "site")]
+    written = stretch.imputed_sites - stretch.filtered_sites + stretch.typed_sites - stretch.filtered_typed_sites
+    figures = [f"{count(written, 'site')} in the file"]
+    if filtered := stretch.filtered_sites + stretch.filtered_typed_sites:
+        figures.append(f"{filtered:,} left out")
     if stretch.mean_r2_common is not None:
-        figures.append(f"a mean {R2} of {decimal(stretch.mean_r2_common)} at the common ones")
-    if filtered := stretch.filtered_sites if stretch.imputed_sites else stretch.filtered_typed_sites:
-        figures.append(f"{filtered:,} left out by the filter")
+        figures.append(f"and a mean {R2} of {decimal(stretch.mean_r2_common)} at common sites")
     place = f"{clip(stretch.chromosome, 40)}:{stretch.start}-{stretch.end}"
     return f"{place} is weak ({clip('; '.join(stretch.flags))}): {', '.join(figures)}."

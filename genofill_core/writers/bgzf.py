@@ -15,24 +15,29 @@ _HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 EOF_BLOCK = _HEADER + bytes.fromhex("1b0003000000000000000000")
 
 
-def compress(data: bytes | memoryview) -> bytes:
+def blocks(data: bytes | memoryview) -> list[bytes]:
+    """Each block but the last holds BLOCK_BYTES of the data."""
     view = memoryview(data)
-    blocks = (view[start : start + BLOCK_BYTES] for start in range(0, len(view), BLOCK_BYTES))
-    return b"".join(_framed(igzip_lib.compress(block, 1, igzip_lib.COMP_GZIP_NO_HDR)) for block in blocks)
+    pieces = (view[start : start + BLOCK_BYTES] for start in range(0, len(view), BLOCK_BYTES))
+    return [_framed(igzip_lib.compress(piece, 1, igzip_lib.COMP_GZIP_NO_HDR)) for piece in pieces]
+
+
+def compress(data: bytes | memoryview) -> bytes:
+    return b"".join(blocks(data))
 
 
 def genotype_blocks(text: NDArray[np.uint8], size: int, marks: NDArray[np.int32], period: int) -> list[bytes]:
-    """Each block but the last holds BLOCK_BYTES of text[:size]. deflate.py explains the arguments."""
+    """As `blocks`, for text[:size]. deflate.py explains the arguments."""
     if len(text) < size + SLACK:
         raise ValueError(f"{len(text)} bytes leave no slack after {size}")
-    out, blocks, starts = np.empty(2 * BLOCK_BYTES + 1024, np.uint8), [], range(0, size, BLOCK_BYTES)
+    out, packed, starts = np.empty(2 * BLOCK_BYTES + 1024, np.uint8), [], range(0, size, BLOCK_BYTES)
     borders = np.searchsorted(marks, np.array([*starts, size], np.int32)).tolist()
     for start, first, stop in zip(starts, borders, borders[1:], strict=False):
         own = text.data[start : min(start + BLOCK_BYTES, size)]
         length = deflate(text[start:], len(own), marks[first:stop] - start, period, out)
         trailer = struct.pack("<II", isal_zlib.crc32(own), len(own))
-        blocks.append(_framed(out[:length].tobytes() + trailer) if length <= BLOCK_BYTES else compress(own))
-    return blocks
+        packed.append(_framed(out[:length].tobytes() + trailer) if length <= BLOCK_BYTES else compress(own))
+    return packed
 
 
 def _framed(body: bytes) -> bytes:

@@ -16,6 +16,7 @@ from genofill_core.writers.lookup import Heads, Tables, expand
 from genofill_core.writers.records import FORMAT_TAGS, INFO_TAGS, Records, Tag
 
 FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO")
+_FEW_SAMPLES = 16  # their rows are mostly other text, on which a general compressor is quicker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,11 +71,11 @@ def _declare(kind: str, tag: Tag) -> str:
 def compress_records(header: Header, records: Records, heads: Heads, tables: Tables) -> Piece:
     blocks: list[bytes] = []
     block_of_row, place_of_row = [], []
-    period = int(tables.lengths[-1, 0])
+    period, is_narrow = int(tables.lengths[-1, 0]), records.pairs.shape[1] < _FEW_SAMPLES
     for text, size, starts, marks in expand(heads, records.pairs, tables):
         block_of_row.append(len(blocks) + starts // bgzf.BLOCK_BYTES)
         place_of_row.append(starts % bgzf.BLOCK_BYTES)
-        blocks += bgzf.genotype_blocks(text, size, marks, period)
+        blocks += bgzf.blocks(text.data[:size]) if is_narrow else bgzf.genotype_blocks(text, size, marks, period)
     block_offsets = np.cumsum([0, *map(len, blocks)])[np.concatenate([*block_of_row, [len(blocks)]])]
     offsets = block_offsets << bgzf.OFFSET_BITS | np.concatenate([*place_of_row, [0]])
     return Piece(b"".join(blocks), index.runs_of(header.contigs_of(records), *records.spans(), offsets))
