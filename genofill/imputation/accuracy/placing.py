@@ -8,6 +8,7 @@ CHECKED_SHARE = 0.1  # of the typed sites, and so of the work
 FEWEST_CHECKED_SITES = 100
 _WANTED_CHECKED_CALLS, _MOST_CHECKED_SHARE = 2500, 0.25  # a tiny cohort needs more sites to hide enough calls
 _WANTED_WHERE_FILLING = 100_000  # where the filled calls are much of the result, and their accuracy its main figure
+_WANTED_WITH_PANEL = 400_000  # likewise, where a test learns no model and so costs less
 _SPARSE, _FEWEST_CHECKED_CALLS = 0.7, 40  # a call rate, and the calls that such a sample needs in a checked stretch
 _WANTED_ROUNDS, _MOST_ROUNDS = 16, 10  # of thinning: in all, and in one chunk
 
@@ -26,7 +27,7 @@ def place_checks(work: Workspace, call_rates: list[float]) -> None:
     calls = max(1, sum(map(len, typed.values())) * len(work.cohort.samples))
     share = max(CHECKED_SHARE, min(_WANTED_CHECKED_CALLS / calls, _MOST_CHECKED_SHARE))
     if density < _SPARSE or not work.panel:
-        share = max(share, min(_WANTED_WHERE_FILLING / calls, 1))
+        share = max(share, min((_WANTED_WITH_PANEL if work.panel else _WANTED_WHERE_FILLING) / calls, 1))
     lengths, saved = {}, 0.0
     for index, sites in typed.items():
         saved += share * len(sites)
