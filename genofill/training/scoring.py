@@ -24,7 +24,6 @@ from models_store.row_scores import RowScores
 
 BLOCK_SITES = 4096  # masks are drawn, and the truth is read, for one block of sites at a time
 N_ARRAYS = 5  # the scoring samples are spread over this many arrays, and every site is absent from one at least
-_WINDOW_TYPED, _WINDOW_ALLELES = 1 << 15, 1 << 31  # the most in a window of several regions
 _MARGIN_BLOCKS = 16  # no model reads further than this beyond the rows that it answers for
 
 # What is summed over a row's hidden genotypes, after the `Moments` of the minor allele.
@@ -56,21 +55,13 @@ class Scorer:
         self._truths: dict[int, Calls] = {}
 
     def score(self, model: Model, regions: Sequence[range], bin_: MissingRateBin) -> list[Scored]:
-        """Neighbouring regions are imputed as one where memory allows, because each window pays for its flanks."""
-        assert self._reference.haplotypes is not None
-        most_rows = min(_WINDOW_TYPED / (1 - bin_.low), _WINDOW_ALLELES / self._reference.haplotypes.alt.n_haplotypes)
-        windows: list[list[range]] = []
-        for region in regions:
-            if not windows or windows[-1][-1].stop != region.start or region.stop - windows[-1][0].start > most_rows:
-                windows.append([])
-            windows[-1].append(region)
+        """Each region is a window of its own, as in a job: mosaic is calibrated for windows of that length."""
         scored = []
-        for window in windows:
-            core = range(window[0].start, window[-1].stop)
-            sums = np.zeros((len(core), _N_SUMS))
+        for region in regions:
+            sums = np.zeros((len(region), _N_SUMS))
             if len(self._samples):
-                self._try(model, core, bin_, sums)
-            scored += [self._scored(one, sums[one.start - core.start : one.stop - core.start]) for one in window]
+                self._try(model, region, bin_, sums)
+            scored.append(self._scored(region, sums))
         return scored
 
     def unscored(self, region: range) -> Scored:

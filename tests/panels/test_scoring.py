@@ -98,10 +98,10 @@ def test_a_faint_dosage_that_merely_correlates_earns_a_site_little():
 
 
 @pytest.mark.parametrize("bin_", [DEFAULT_BINS[0], DEFAULT_BINS[3]], ids=str)
-def test_regions_that_share_a_window_keep_their_own_scores(bin_):
+def test_each_region_is_scored_in_a_window_of_its_own(bin_):
     model, regions = NearestCopier(), [range(300), range(300, 450), range(700, 1000)]
     together = Scorer(POPULATION.reference(), SAMPLES, seed=3).score(model, regions, bin_)
-    assert {window.core for window, _ in model.seen} == {range(450), range(700, 1000)}
+    assert {window.core for window, _ in model.seen} == set(regions)
     for region, scored in zip(regions, together, strict=True):
         summary, rows = score(NearestCopier(), region, bin_)
         assert summarise(scored.totals) == summary
