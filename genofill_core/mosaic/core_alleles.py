@@ -1,5 +1,6 @@
 """The panel's alleles over a core, in the form in which `copying` reads them."""
 
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -45,11 +46,13 @@ class CoreAlleles(NamedTuple):
             row_at[index, : len(block.common)] = starts[index] + block.common
             np.add(block.pattern_of, n_patterns, out=pattern_of[index])
             n_patterns += len(block.patterns)
-        place = np.searchsorted(row_at.ravel(), np.arange(core.start, core.stop + 1, dtype=np.int32)).astype(np.int32)
+        within = slice(core.start - starts[0], core.stop + 1 - starts[0])
+        place = np.cumsum(np.bincount(row_at.ravel() + 1 - starts[0], minlength=within.stop), dtype=np.int32)[within]
         patterns = np.concatenate([block.patterns for block in blocks])
 
-        counts = np.concatenate([[0], *(np.diff(block.first_carrier) for block in blocks)])
-        first_carrier = np.cumsum(counts)[core.start - starts[0] : core.stop + 1 - starts[0]]
+        earlier = accumulate((len(block.carriers) for block in blocks), initial=0)
+        ends = (block.first_carrier[1:] + count for block, count in zip(blocks, earlier, strict=False))
+        first_carrier = np.concatenate([[0], *ends])[within]
         carriers = np.concatenate([block.carriers for block in blocks])
         by_haplotype = _by_haplotype(first_carrier, carriers, core.start, alleles.n_haplotypes)
         return cls(

@@ -1,14 +1,14 @@
 """Haplotypes at the typed sites, 16 sites to a word. Typed site j is bit j % 16 of word j // 16."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genofill_core.compiled.kernel import kernel
 from genofill_core.compiled.simd import SHORT_LANES
-from genofill_core.data.alleles import CHUNK, Alleles, Block
+from genofill_core.data.alleles import CHUNK, Alleles
 from genofill_core.data.calls import ALT, MISSING, Calls
 from genofill_core.mosaic.arrays import aligned, round_up
 
@@ -50,7 +50,8 @@ def typed_words(alleles: Alleles, haplotypes: NDArray[np.int32], rows: NDArray[n
     column_of = np.full(alleles.n_haplotypes, -1, np.int32)
     column_of[haplotypes] = np.arange(len(haplotypes))
     for block, first_site, offsets in alleles.blocks_at(rows):
-        _add_block(block, offsets, first_site, haplotypes, column_of, words)
+        # Numba takes longer to find a named tuple's type than the kernel takes to run.
+        _add_block(tuple(block), offsets, first_site, haplotypes, column_of, words)
     return words
 
 
@@ -68,7 +69,7 @@ def _pack_calls(calls: Calls, alleles: Words, known: Words) -> None:
 
 @kernel
 def _add_block(
-    block: Block,
+    block: tuple[Any, ...],
     offsets: NDArray[np.int32],
     first_site: int,
     haplotypes: NDArray[np.int32],

@@ -39,6 +39,7 @@ RECORD_SCHEMA = pl.Schema(
         "filter": pl.String,
     }
 )
+_BLANK_RECORD = RECORD_SCHEMA.to_frame().clear(1)
 
 
 @dataclass(eq=False)
@@ -71,9 +72,9 @@ class ParsedFile:
         """`calls` has a row for each ALT of each record, and one for a record with none."""
         self.n_records += len(records)
         limits.SITES.check(self.n_records, self.name)
-        given = records.to_dict()
+        given, blank = records.to_dict(), _BLANK_RECORD.to_dict()
         columns = (
-            given.get(name, pl.Series(name, dtype=kind).clear(len(records))) for name, kind in RECORD_SCHEMA.items()
+            given[name] if name in given else blank[name].new_from_index(0, len(records)) for name in RECORD_SCHEMA
         )
         self._records.append(pl.DataFrame(columns))
         self.stored.append(calls)
