@@ -4,14 +4,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 
 from app.api import schemas, submitting
 from app.api.context import Server, SignedIn
 from app.api.forms import Form
-from app.api.intake import documented_form, receiving, take_options
-from app.api.routes.jobs import Wait, wait_for
-from app.api.routes.submissions import NAME_TEXT, IdempotencyKey
+from app.api.intake import documented_form, take_options
+from app.api.routes.jobs import Wait
+from app.api.routes.submissions import NAME_TEXT, IdempotencyKey, start_job
 from genofill.catalogue.entries import Entry, list_entries
 from genofill.catalogue.plan import Plan, plan_of
 from genofill.catalogue.spec import InstallOptions
@@ -47,6 +46,4 @@ async def install(
     request: Request, server: Server, caller: SignedIn, idempotency_key: IdempotencyKey = None, wait: Wait = 0
 ) -> schemas.Job:
     """Download, build and train a panel, as a job. A public one is shared with everyone, a chromosome at a time."""
-    async with receiving(request, server.store, caller) as intake:
-        job_id = await run_in_threadpool(submitting.accept, server, intake, submitting.plan_install, idempotency_key)
-    return await wait_for(server, caller, job_id, wait, request)
+    return await start_job(request, server, caller, submitting.plan_install, idempotency_key, wait)

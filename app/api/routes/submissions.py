@@ -28,6 +28,21 @@ IdempotencyKey = Annotated[
 ]
 
 
+async def start_job(
+    request: Request,
+    server: Server,
+    caller: SignedIn,
+    plan: submitting.Planner,
+    idempotency_key: str | None,
+    wait: float,
+    *,
+    has_form: bool = True,
+) -> schemas.Job:
+    async with receiving(request, server.store, caller, has_form=has_form) as intake:
+        job_id = await run_in_threadpool(submitting.accept, server, intake, plan, idempotency_key)
+    return await wait_for(server, caller, job_id, wait, request)
+
+
 @router.post(
     "/jobs",
     status_code=202,
@@ -43,10 +58,9 @@ async def submit_job(
     wait: Wait = 0,
 ) -> schemas.Job:
     """Impute the files that the form holds or names."""
-    async with receiving(request, server.store, caller) as intake:
-        job_id = await run_in_threadpool(submitting.accept, server, intake, submitting.plan_imputation, idempotency_key)
-    response.headers["Location"] = f"{API}/jobs/{job_id}"
-    return await wait_for(server, caller, job_id, wait, request)
+    job = await start_job(request, server, caller, submitting.plan_imputation, idempotency_key, wait)
+    response.headers["Location"] = f"{API}/jobs/{job.id}"
+    return job
 
 
 @router.post("/jobs/example", status_code=202)
@@ -54,9 +68,7 @@ async def submit_example(
     request: Request, server: Server, caller: SignedIn, idempotency_key: IdempotencyKey = None, wait: Wait = 0
 ) -> schemas.Job:
     """Impute the example that ships with genofill."""
-    async with receiving(request, server.store, caller, has_form=False) as intake:
-        job_id = await run_in_threadpool(submitting.accept, server, intake, submitting.plan_example, idempotency_key)
-    return await wait_for(server, caller, job_id, wait, request)
+    return await start_job(request, server, caller, submitting.plan_example, idempotency_key, wait, has_form=False)
 
 
 @router.post("/jobs/check", status_code=204, openapi_extra=documented_form(ImputeOptions, NAME_TEXT))
@@ -98,9 +110,7 @@ async def submit_training(
     request: Request, server: Server, caller: SignedIn, idempotency_key: IdempotencyKey = None, wait: Wait = 0
 ) -> schemas.Job:
     """Build a panel from a reference, or add models to one. Follow it like any other job."""
-    async with receiving(request, server.store, caller) as intake:
-        job_id = await run_in_threadpool(submitting.accept, server, intake, submitting.plan_training, idempotency_key)
-    return await wait_for(server, caller, job_id, wait, request)
+    return await start_job(request, server, caller, submitting.plan_training, idempotency_key, wait)
 
 
 @router.post(
